@@ -1,0 +1,1 @@
+"""Tiny, readable quadratic models of simulations and experiments, learned from snapshots."""
