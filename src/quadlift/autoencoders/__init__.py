@@ -1,0 +1,1 @@
+"""Maps between scaled states and the latent state."""

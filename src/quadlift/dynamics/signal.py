@@ -1,0 +1,62 @@
+"""Values as piecewise cubics of time: splined samples, held samples or a followed function."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+DEGREE = 3
+_MOST_HALVINGS = 24
+_MOST_EXTRA_PIECES = 200_000  # a function that is rough everywhere cannot be followed more closely
+
+
+class Signal(NamedTuple):
+    """From `breaks[i]` on, the value is Σ pieces[i, k] (t - breaks[i])^k."""
+
+    breaks: np.ndarray  # (pieces,)
+    pieces: np.ndarray  # (pieces, DEGREE + 1, channels)
+
+    def __call__(self, times: np.ndarray, side: str = "right") -> np.ndarray:
+        """Values at `times`; at a jump, those on the given side."""
+        index = np.maximum(np.searchsorted(self.breaks, times, side) - 1, 0)  # type: ignore[call-overload]
+        powers = (times - self.breaks[index])[..., None] ** np.arange(DEGREE + 1)
+        return np.einsum("...k,...kc->...c", powers, self.pieces[index])
+
+
+def interpolate(times: np.ndarray, values: np.ndarray, hold: bool = False) -> Signal:
+    """A cubic spline through `values` (time, channels), or each value held until the next."""
+    if not values.size:
+        times, values = times[:1], values[:1]
+    if hold or len(times) == 1:
+        return Signal(times, np.pad(values[:, None], ((0, 0), (0, DEGREE), (0, 0))))
+    from scipy.interpolate import CubicSpline
+
+    return Signal(times[:-1], CubicSpline(times, values).c[::-1].transpose(1, 0, 2))
+
+
+def follow(function: Callable[[np.ndarray], np.ndarray], end: float, width: float) -> Signal:
+    """Cubics of at most `width` that match `function` on [0, end], halved where it bends or jumps.
+
+    `function` maps (times,) to (times, channels) of about unit size.
+    """
+    nodes = np.array([0, 0.25, 0.75, 1, 0.5])  # the last one checks the cubic through the others
+    powers = nodes[:, None] ** np.arange(DEGREE + 1)
+    starts = np.arange(0, max(end, 1e-9 * width), width)
+    widths = np.diff(starts, append=max(end, 1e-9 * width))
+    allowance = len(starts) + _MOST_EXTRA_PIECES
+    breaks, pieces = [], []
+    for halvings in range(_MOST_HALVINGS + 1):
+        times = np.minimum(starts[:, None] + widths[:, None] * nodes, end)
+        values = function(times.ravel()).reshape(*times.shape, -1)
+        cubics = np.linalg.inv(powers[:-1]) @ values[:, :-1]
+        allowance -= len(starts)
+        rough = abs(powers[-1] @ cubics - values[:, -1]).max(axis=1) > 1e-6
+        rough &= halvings < _MOST_HALVINGS and 2 * rough.sum() <= allowance
+        breaks.append(starts[~rough])
+        pieces.append((cubics / widths[:, None, None] ** np.arange(DEGREE + 1)[:, None])[~rough])
+        if not rough.any():
+            break
+        widths = np.tile(widths[rough] / 2, 2)
+        starts = np.concatenate([starts[rough], starts[rough] + widths[: rough.sum()]])
+    order = np.argsort(np.concatenate(breaks))
+    return Signal(np.concatenate(breaks)[order], np.concatenate(pieces)[order])

@@ -1,0 +1,1 @@
+"""Ways of learning an autoencoder and its operators from data."""
