@@ -1,0 +1,193 @@
+"""The two-way map between states in the user's form and flat float64 vectors."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from quadlift.data.arrays import numeric
+from quadlift.data.clock import Clock
+from quadlift.data.description import Mesh
+from quadlift.data.field import Field
+from quadlift.data.labelled import snapshots_of
+from quadlift.errors import DataError
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """The flat vector is the fields in order, each as its unmasked cells in C order.
+
+    A complex field is its real parts, then its imaginary parts. `named` says that the user gave a
+    mapping of fields, and so gets one back.
+    """
+
+    fields: tuple[Field, ...]
+    named: bool = False
+    clock: Clock = Clock()  # noqa: RUF009 (frozen)
+    mesh: Mesh | None = None
+    input_names: tuple[str, ...] = ()
+    parameter_names: tuple[str, ...] = ()
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        ends = np.cumsum([field.size for field in self.fields]).tolist()
+        return {f.name: slice(end - f.size, end) for f, end in zip(self.fields, ends, strict=True)}
+
+    @cached_property
+    def size(self) -> int:
+        return sum(field.size for field in self.fields)
+
+    def flatten(self, states: Any, what: str = "states", rows: Any = None) -> np.ndarray:
+        """(..., size) from states with any leading axes. Errors name `what`, and rows by `rows` if given."""
+        arrays = self._arrays(states, what)
+        leading = {a.shape[: a.ndim - len(f.shape)] for a, f in zip(arrays, self.fields, strict=True)}
+        if len(leading) > 1:
+            raise DataError(f"The fields of {what} hold different numbers of snapshots: {sorted(leading)}.")
+        (batch,) = leading
+
+        def row_name(row: int) -> str:
+            if not batch:
+                return what
+            return f"{what}, row {_index(row, batch) if rows is None else rows[row]}"
+
+        flat = np.empty((math.prod(batch), self.size))
+        for field, array in zip(self.fields, arrays, strict=True):
+            values = array.reshape(len(flat), math.prod(field.shape))
+            self.check_values(field, values, row_name)
+            if field.mask is not None:
+                values = values[:, ~field.mask.ravel()]
+            target = flat[:, self.slices[field.name]]
+            target[:, : field.cells] = values.real
+            if field.is_complex:
+                target[:, field.cells :] = values.imag
+        return flat.reshape(*batch, self.size)
+
+    def unflatten(self, flat: np.ndarray) -> Any:
+        """States in the user's form from (..., size), with NaN on the mask."""
+        flat = np.asarray(flat)
+        if flat.shape[-1:] != (self.size,):
+            raise DataError(f"Expected flat states of shape (..., {self.size}), but got {flat.shape}.")
+        states = {}
+        for field in self.fields:
+            values = flat[..., self.slices[field.name]]
+            if field.is_complex:
+                values = values[..., : field.cells] + 1j * values[..., field.cells :]
+            if field.mask is not None:
+                present, values = values, np.full((*flat.shape[:-1], field.mask.size), np.nan, values.dtype)
+                values[..., ~field.mask.ravel()] = present
+            states[field.name] = values.reshape((*flat.shape[:-1], *field.shape))
+        return states if self.named else states[self.fields[0].name]
+
+    def check_matches(self, other: "Layout") -> None:
+        """Refuse data of layout `other` if it cannot be used with this one."""
+        for ours, theirs in zip(self.fields, self.counterparts(other), strict=True):
+            _check_same_cells(ours, theirs)
+        for what, expected, came in (
+            ("inputs", self.input_names, other.input_names),
+            ("parameters", self.parameter_names, other.parameter_names),
+        ):
+            if len(expected) != len(came):
+                raise DataError(
+                    f"Expected {len(expected)} {what} {list(expected)}, but the data has {len(came)}. "
+                    f"Give the same {what} as in training."
+                )
+            _check_order(what, expected, came)
+        self.clock.numbers(0.0, other.clock)
+
+    def counterparts(self, other: "Layout") -> list[Field]:
+        """The fields of `other` in this layout's order. A lone field matches whatever its name."""
+        if len(self.fields) == len(other.fields) == 1 and not (self.named and other.named):
+            return list(other.fields)
+        by_name = {field.name: field for field in other.fields}
+        self._check_names(by_name, "the data")
+        return [by_name[field.name] for field in self.fields]
+
+    def check_values(
+        self, field: Field, values: np.ndarray, row_name: Callable[[int], str], first_cell: int = 0
+    ) -> None:
+        """Refuse (rows, cells) values unless they are NaN on the mask and finite elsewhere."""
+        if values.dtype.kind == "c" and not field.is_complex and np.nan_to_num(values.imag).any():
+            raise DataError(f"{row_name(0)} is complex, but {field.name!r} is real. Give the real part.")
+        good = np.isfinite(values)
+        if field.mask is not None:
+            masked = field.mask.ravel()[first_cell : first_cell + values.shape[1]]
+            good[:, masked] = np.isnan(values[:, masked])
+        if good.all():
+            return
+        row, cell = divmod(int(good.argmin()), values.shape[1])
+        value, place = values[row, cell], f" of {field.name!r}" if self.named else ""
+        place = f"cell {_index(first_cell + cell, field.shape or (1,))}{place}"
+        if np.isfinite(value):
+            raise DataError(
+                f"{row_name(row)} has a value at {place}, which is missing (NaN) from run 0, row 0 on in "
+                "the training data. A cell must be missing in every snapshot or in none: fill the gaps, "
+                "drop those rows, or set the cell to NaN throughout."
+            )
+        raise DataError(
+            f"{row_name(row)} holds {'NaN' if np.isnan(value) else 'infinity'} at {place}. Values must be "
+            "finite, except at cells that are NaN in every snapshot. Drop that row or fill in the value."
+        )
+
+    def _arrays(self, states: Any, what: str) -> list[np.ndarray]:
+        states = snapshots_of(states, self.fields)
+        if isinstance(states, Mapping):
+            states = {str(name): values for name, values in states.items()}
+            self._check_names(states, what)
+        elif len(self.fields) == 1:
+            states = {self.fields[0].name: states}
+        else:
+            raise DataError(f"{what} must be a mapping of the fields {list(self.slices)}, not one array.")
+        arrays = [numeric(states[field.name], what) for field in self.fields]
+        for field, array in zip(self.fields, arrays, strict=True):
+            if array.shape[max(array.ndim - len(field.shape), 0) :] != field.shape:
+                raise DataError(
+                    f"{what}{f' of {field.name!r}' if self.named else ''} has shape {array.shape}, but a "
+                    f"snapshot has shape {field.shape}. Give snapshots of that shape, with time first."
+                )
+        return arrays
+
+    def _check_names(self, given: Mapping[str, Any], what: str) -> None:
+        if set(given) != set(self.slices):
+            raise DataError(f"Expected the fields {list(self.slices)}, but {what} has {list(given)}.")
+
+
+def _index(flat_index: int, shape: tuple[int, ...]) -> str:
+    index = tuple(map(int, np.unravel_index(flat_index, shape)))
+    return str(index[0] if len(index) == 1 else index)
+
+
+def _check_order(what: str, expected: tuple[str, ...], came: tuple[str, ...]) -> None:
+    """Labels may be new, but a known label in another place means that columns were swapped."""
+    known = set(expected)
+    if any(name != ours and name in known for ours, name in zip(expected, came, strict=False)):
+        raise DataError(f"Expected the {what} {list(expected)}, but the data has {list(came)}. Reorder them.")
+
+
+def _check_same_cells(ours: Field, theirs: Field) -> None:
+    name = repr(ours.name)
+    if ours.shape != theirs.shape:
+        raise DataError(
+            f"Expected snapshots of {name} with shape {ours.shape}, but the data's have shape "
+            f"{theirs.shape}. Give data on the same grid, with time first."
+        )
+    if theirs.is_complex and not ours.is_complex:
+        raise DataError(f"Expected real values of {name}, but the data's are complex. Give the real part.")
+    masks = [np.zeros(f.shape, bool) if f.mask is None else f.mask for f in (ours, theirs)]
+    if (differing := masks[0] != masks[1]).any():
+        raise DataError(
+            f"Expected {masks[0].sum()} missing (NaN) cells in {name}, but row 0 of the data has "
+            f"{masks[1].sum()}, and differs first at cell {_index(int(differing.argmax()), ours.shape)}. "
+            "Give data with the same mask."
+        )
+    _check_order(f"channels of {name}", ours.channel_names, theirs.channel_names)
+    _check_order(f"dimensions of {name}", ours.dims, theirs.dims)
+    for a, b in [(ours.coordinates, theirs.coordinates), *zip(ours.axes, theirs.axes, strict=False)]:
+        comparable = a is not None and b is not None and a.size > 1
+        if comparable and (a.shape != b.shape or not np.allclose(a, b, 1e-6, 1e-4 * np.ptp(a))):
+            raise DataError(
+                f"The coordinates of {name} differ from the expected ones. "
+                "Interpolate the data onto the same grid, in the same order."
+            )
