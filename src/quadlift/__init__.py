@@ -1,1 +1,39 @@
 """Tiny, readable quadratic models of simulations and experiments, learned from snapshots."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from quadlift import problems as problems
+    from quadlift.data import Dataset as Dataset
+    from quadlift.fitting import fit as fit
+    from quadlift.model import Model as Model
+    from quadlift.model import load as load
+    from quadlift.readers import read as read
+    from quadlift.writers import write as write
+
+# Names are imported on first use, so that a command pays only for what it needs.
+_EXPORTS = {
+    "data": ["Dataset"],
+    "errors": ["BlowUpError", "ExtrapolationWarning", "QuadliftError"],
+    "fitting": ["fit"],
+    "model": ["Forecast", "Inputs", "Model", "load"],
+    "readers": ["read"],
+    "writers": ["write"],
+}
+_SUBPACKAGES = ["problems"]
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+__all__ = sorted([*_HOMES, *_SUBPACKAGES])
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBPACKAGES:
+        return import_module(f"quadlift.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"quadlift.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'quadlift' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -25,7 +25,7 @@ _RUNAWAY_STEP = 1e-4
 
 
 class Solution(NamedTuple):
-    latent: np.ndarray  # (starts, times reached, r)
+    latent: np.ndarray  # (starts, times, r); after a blow-up, only the failed start up to that time
     failure_time: float | None = None
     failed_start: int = 0
 
@@ -38,15 +38,15 @@ def solve(
     Times are in the model's unit, and inputs and parameters standardised.
     """
     tensor = to_tensor(weights)
-    latent = np.empty((len(starts), len(times), len(weights)))
+    parts = []
     with exact():
         for first in range(0, len(starts), _MOST_LANES):
             lanes = slice(first, first + _MOST_LANES)
             part = _solve_together(tensor, starts[lanes], times, inputs, parameters[lanes])
             if part.failure_time is not None:
                 return part._replace(failed_start=first + part.failed_start)
-            latent[lanes] = part.latent
-    return Solution(latent)
+            parts.append(part.latent)
+    return Solution(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
 def _solve_together(
@@ -68,7 +68,9 @@ def _solve_together(
         steps = _STEPS_PER_CALL if sound.all() else sound.argmin()
         if steps < _STEPS_PER_CALL:
             failure_time = float(begins[steps])
-        for begin, stop, terms in zip(begins[:steps], times.searchsorted(ends, "right"), series, strict=False):
+        for begin, stop, terms in zip(
+            begins[:steps], times.searchsorted(ends, "right"), series, strict=False
+        ):
             if stop > done:
                 powers = (times[done:stop, None] - begin) ** np.arange(_ORDER + 1)
                 np.matmul(powers, terms.reshape(_ORDER + 1, -1), out=latent[done:stop])
@@ -77,7 +79,8 @@ def _solve_together(
     paths = latent[:done].reshape(done, r, len(lanes)).transpose(2, 0, 1)[:count]
     if done == len(times):
         return Solution(paths)
-    return Solution(paths, failure_time, int(abs(state[:, :count]).max(axis=0).argmax()))
+    failed = int(abs(state[:, :count]).max(axis=0).argmax())
+    return Solution(paths[failed, None], failure_time, failed)
 
 
 @cache

@@ -1,0 +1,74 @@
+"""The default autoencoder: small networks between the latent state and a few POD coefficients."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from quadlift.dynamics.signal import interpolate
+
+Array = Any  # NumPy, or any array that follows the array API
+
+
+class Network(NamedTuple):
+    """One tanh layer beside a linear path: y = (1, x, tanh((1, leading x) @ hidden)) @ output.
+
+    With no hidden units it is affine.
+    """
+
+    hidden: np.ndarray  # (1 + leading inputs, units)
+    output: np.ndarray  # (1 + inputs + units, outputs)
+
+    def features(self, x: Array) -> Array:
+        xp = x.__array_namespace__()
+        affine = xp.concat([xp.ones_like(x[:, :1]), x], axis=1)
+        return xp.concat([affine, xp.tanh(affine[:, : len(self.hidden)] @ self.hidden)], axis=1)
+
+    def __call__(self, x: Array) -> Array:
+        return self.features(x) @ self.output
+
+
+@dataclass(frozen=True)
+class CompressedEncoder:
+    """z = network(observation @ mixing), the observation being the POD coefficients, then the drive.
+
+    Where one snapshot does not determine the future, the observation also holds its values `lags` earlier.
+    """
+
+    modes: np.ndarray
+    lags: np.ndarray
+    centre: np.ndarray
+    mixing: np.ndarray
+    network: Network
+
+    def encode(self, scaled: Array, drive: Array) -> Array:
+        return self.encode_observation(self.observe(scaled, drive))
+
+    def observe(self, scaled: Array, drive: Array) -> Array:
+        return scaled.__array_namespace__().concat([scaled @ self.modes.T, drive], axis=1)
+
+    def encode_observation(self, observation: Array) -> Array:
+        return self.network((observation - self.centre) @ self.mixing)
+
+
+@dataclass(frozen=True)
+class CompressedDecoder:
+    """scaled state = network(z, drive) @ modes."""
+
+    modes: np.ndarray
+    network: Network
+
+    def decode(self, latent: Array, drive: Array) -> Array:
+        return self.coefficients(latent, drive) @ self.modes
+
+    def coefficients(self, latent: Array, drive: Array) -> Array:
+        return self.network(latent.__array_namespace__().concat([latent, drive], axis=1))
+
+
+def with_history(times: np.ndarray, values: np.ndarray, lags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row of `values` followed by those `lags` earlier, and which rows have that much past."""
+    if not len(lags):
+        return values, np.ones(len(times), bool)
+    elapsed = times - times[0]
+    past = interpolate(elapsed, values)(np.maximum(elapsed[:, None] - lags, 0))
+    return np.hstack([values, past.reshape(len(times), -1)]), elapsed >= lags[-1] * (1 - 1e-6)

@@ -1,0 +1,49 @@
+"""A forecast: a latent path, whose states are decoded when they are asked for."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from quadlift.model.model import Model
+
+
+@dataclass(frozen=True, eq=False)
+class Forecast:
+    """`inputs` (time, m) and `parameters` (p,) are None for a model that has none."""
+
+    model: "Model" = field(repr=False)
+    times: np.ndarray
+    latent: np.ndarray
+    inputs: np.ndarray | None
+    parameters: np.ndarray | None
+    at: np.ndarray | None = None  # positions that stand in for the training grid
+    start_misfit: float = field(default=0.0, repr=False)
+
+    @cached_property
+    def states(self) -> Any:
+        """The states at `times`, in the form, shape and units of the training data."""
+        return self.model.decode(self.latent, self.inputs, self.parameters, at=self.at)
+
+    def chunks(self) -> Iterator[tuple[slice, Any]]:
+        """The same states, a few rows at a time, for results that do not fit in memory."""
+        for rows in self.model.row_blocks(len(self.times), self.at):
+            inputs = None if self.inputs is None else self.inputs[rows]
+            yield rows, self.model.decode(self.latent[rows], inputs, self.parameters, at=self.at)
+
+    @cached_property
+    def warnings(self) -> tuple[str, ...]:
+        """What left the range that the model was trained on, and from what time."""
+        model = self.model
+        drive = model.drive(len(self.times), self.inputs, self.parameters)
+        notes = model.ranges.excursions(model.layout, self.times, self.latent, drive)
+        if self.start_misfit > model.ranges.misfit:
+            unlike = (
+                f"The start, at time {model.layout.clock.label(self.times[0])}, lies outside the trained range: "
+                f"the model reproduces it {100 * self.start_misfit:.3g}% off."
+            )
+            notes = [unlike, *(note for note in notes if not note.startswith("The start"))]
+        return tuple(notes)

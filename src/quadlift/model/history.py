@@ -1,0 +1,78 @@
+"""Estimate the latent state from a noisy or partial stretch of measurements."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from quadlift.autoencoders.compressed import CompressedDecoder
+from quadlift.data import Run
+from quadlift.errors import DataError
+from quadlift.model.drive import Inputs, Schedule
+
+if TYPE_CHECKING:
+    from quadlift.model.model import Model
+
+_MOST_ROWS = 2000
+_ENCODER_WEIGHT = 0.03  # pins the directions of z that the measurements hardly show
+_NUDGE = 1e-6
+
+
+def state_at(model: "Model", history: Run, time: float, hold: bool) -> np.ndarray:
+    """The latent state at a `time` within the history, on the path that best explains the rows nearby."""
+    window, encoded = _nearby(model, history, time)
+    dynamics, (count, r) = model.dynamics, encoded.shape
+    drive = dynamics.standardise(model.drive(count, window.inputs, window.parameters))
+    times = np.union1d(window.times, [time])
+    rows = times.searchsorted(window.times)
+    inputs = None if history.inputs is None else Inputs(history.times, history.inputs)
+    schedule = Schedule(model.layout, dynamics, times, inputs, hold)
+    parameters = np.tile([] if history.parameters is None else history.parameters, (r + 1, 1))
+    decoder = model.decoder
+    if isinstance(decoder, CompressedDecoder):
+        scaled = (model.scaling.apply(window.flat(block)) for block in model.row_blocks(count))
+        measured = np.concatenate([block @ decoder.modes.T for block in scaled])
+
+    def misfit(path: np.ndarray) -> np.ndarray:
+        apart = _ENCODER_WEIGHT * (path - encoded).ravel()
+        if not isinstance(decoder, CompressedDecoder):
+            return apart
+        wrong = (decoder.coefficients(path, drive) - measured) / np.sqrt(model.layout.size)
+        return np.concatenate([apart, wrong.ravel()])
+
+    # Gauss-Newton on the window's first state, halving any step that does not help.
+    start, step, lowest, state = (
+        encoded[0],
+        np.zeros(r),
+        np.inf,
+        encoded[rows <= times.searchsorted(time)][-1],
+    )
+    for _ in range(20):
+        starts = start + step + _NUDGE * np.eye(r + 1, r, -1)
+        solution = schedule.solve(starts, parameters)
+        if solution.failure_time is None:
+            here, *nudged = (misfit(path[rows]) for path in solution.latent)
+        if solution.failure_time is None and here @ here < lowest:
+            start, lowest, state = starts[0], here @ here, solution.latent[0, times.searchsorted(time)]
+            step = np.linalg.lstsq((np.array(nudged) - here).T / _NUDGE, -here)[0]
+        else:
+            step = step / 2
+        if abs(step).max() < _NUDGE:
+            break
+    return state
+
+
+def _nearby(model: "Model", history: Run, time: float) -> tuple[Run, np.ndarray]:
+    """The latest rows that span the model's memory and begin by `time`, with their encodings."""
+    times, label = history.times, model.layout.clock.label
+    earliest = np.searchsorted(times - times[0], model.history_span * (1 - 1e-6))
+    latest = np.searchsorted(times, time, "right") - 1
+    if latest < earliest:
+        raise DataError(
+            f"The history must begin at least {model.history_span:.6g} before the forecast, which starts at "
+            f"{label(time)}, and it runs from {label(times[0])} to {label(times[-1])}. "
+            "Pass a longer history, or start the forecast later."
+        )
+    first = max(earliest, min(latest, times.searchsorted(times[-1] - model.memory)), latest + 1 - _MOST_ROWS)
+    stop = max(latest + 1, min(times.searchsorted(times[first] + model.memory, "right"), first + _MOST_ROWS))
+    lead = max(0, times.searchsorted(times[first] - model.history_span, "right") - 1)
+    return history[first:stop], model.encode_run(history[lead:stop])[first - stop :]

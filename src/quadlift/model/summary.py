@@ -1,0 +1,121 @@
+"""What a fit found out about its own model, in numbers and in plain words."""
+
+import textwrap
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+GOOD, USABLE = 0.02, 0.1  # held-out model errors that divide the verdicts
+
+
+class Trial(NamedTuple):
+    """The best candidate of one latent size, and its held-out error."""
+
+    size: int
+    kind: str
+    error: float
+
+
+class LatentPath(NamedTuple):
+    """A thinned training run in latent coordinates, with its inputs and parameters in the user's units."""
+
+    times: np.ndarray
+    latent: np.ndarray
+    inputs: np.ndarray
+    parameters: np.ndarray
+
+
+class TrappingBall(NamedTuple):
+    """‖z(t) - centre‖ ≤ max(‖z(0) - centre‖, radius) while inputs and parameters stay in the trained range."""
+
+    centre: np.ndarray
+    radius: float
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Errors are root mean squares over that of all the data about its mean, each field scaled on its own.
+
+    All but `training_error` are measured on held-out data, as `measured` describes.
+    """
+
+    error: float
+    reconstruction_error: float  # of decode(encode(x)), without the dynamics
+    noise: float  # what a perfect model would score
+    baseline_error: float  # POD with operator inference at the same size
+    mean_error: float  # predicting the mean of the training data
+    training_error: float  # the final model, replaying data that it trained on
+    measured: str
+    choices: dict[str, str]  # what was chosen and why, by topic
+    sizes: tuple[Trial, ...]
+    long_runs: int  # long runs from perturbed starts
+    escapes: int  # those of them that did not stay bounded
+    ball: TrappingBall | None
+    singular_values: np.ndarray = field(repr=False)
+    paths: tuple[LatentPath, ...] = field(repr=False)
+    fingerprints: tuple[str, ...] = field(repr=False)  # of the runs that were trained on
+
+    @property
+    def model_error(self) -> float:
+        """The held-out error with the noise taken out."""
+        return float(np.sqrt(max(self.error**2 - self.noise**2, 0)))
+
+    @property
+    def can_forecast(self) -> bool:
+        # Noise is only estimated, so a model error well below it cannot be told from none.
+        return self.model_error <= max(USABLE, self.noise / 2) and self.error < self.mean_error
+
+    @property
+    def verdict(self) -> str:
+        if not self.can_forecast:
+            outcome = "blows up" if np.isinf(self.error) else f"is {percent(self.error)} off"
+            return (
+                f"This model cannot forecast: on held-out data it {outcome}. Do not rely on it beyond "
+                "replaying its training data. More runs, longer runs or another latent size may help."
+            )
+        quality = "well" if self.model_error <= GOOD else "roughly"
+        beyond = " beyond the noise" if self.noise else ""
+        return (
+            f"This model forecasts held-out data {quality}: its error{beyond} is {percent(self.model_error)}."
+        )
+
+    @property
+    def stability(self) -> str:
+        if self.ball is not None:
+            centre = ", ".join(f"{value:.3g}" for value in self.ball.centre)
+            return (
+                f"Bounded by construction: every path approaches, and never leaves, the ball of radius "
+                f"{self.ball.radius:.3g} around z = ({centre}), for inputs and parameters in the trained range."
+            )
+        runs = f"{self.long_runs} long runs from perturbed starts"
+        if not self.escapes:
+            return f"All {runs} stayed bounded. That is evidence, not a guarantee."
+        return f'{self.escapes} of {runs} did not stay bounded; dynamics="bounded" rules that out.'
+
+    def figures(self) -> dict[str, float]:
+        """The errors, by the labels under which they are shown."""
+        noise = {"noise in the data": self.noise, "model error beyond the noise": self.model_error}
+        return {
+            "held-out forecast error": self.error,
+            **(noise if self.noise else {}),
+            "of which reconstruction": self.reconstruction_error,
+            "POD with operator inference": self.baseline_error,
+            "predicting the mean": self.mean_error,
+            "replaying the training data": self.training_error,
+        }
+
+    def __str__(self) -> str:
+        notes = [f"{topic.capitalize()}: {text}" for topic, text in self.choices.items()]
+        notes = [f"Measured: {self.measured}", *notes, f"Stability: {self.stability}"]
+        lines = [textwrap.fill(self.verdict, 100), ""]
+        lines += [f"  {label:32}{percent(value):>10}" for label, value in self.figures().items()]
+        lines += ["", *(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes)]
+        if len(self.sizes) > 1:
+            lines += ["", "  size  held-out error  best kind"]
+            lines += [f"  {size:4}  {percent(error):>14}  {kind}" for size, kind, error in self.sizes]
+        return "\n".join(lines)
+
+
+def percent(error: float) -> str:
+    return f"{100 * error:.3g}%" if np.isfinite(error) else "blows up"
