@@ -6,6 +6,7 @@ annotation leads to, so it cannot make anything else run.
 
 import dataclasses
 import functools
+import hashlib
 import io
 import json
 import math
@@ -75,6 +76,16 @@ def unpack(annotation: Any, tree: Any, arrays: Mapping[str, np.ndarray], place: 
     if _is_part(origin):
         return _build(origin, tree["fields"], arrays, place)
     return tree
+
+
+def digest(value: Any) -> str:
+    """A SHA-256 of everything in a tree of parts."""
+    tree, arrays = pack(value)
+    result = hashlib.sha256(json.dumps(tree).encode())
+    for array in arrays.values():
+        result.update(f"{array.dtype} {array.shape}".encode())
+        result.update(np.ascontiguousarray(array).data)
+    return result.hexdigest()
 
 
 def write(path: atomic.PathLike, value: Any, header: dict[str, Any]) -> None:

@@ -1,0 +1,117 @@
+"""The two kinds of pass over the snapshot matrix X: weights.T @ X, and X @ basis.T.
+
+Matrices as wide as the state are kept as a list with one array for each strip, so that they are
+never copied whole and each job is sent only its own part.
+"""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from quadlift.compression import tiles
+from quadlift.compression.scaling import Scaling
+from quadlift.data import Dataset
+from quadlift.errors import DataError
+from quadlift.work import Work
+
+_JOBS = 16
+_PARTIAL_SUM_BYTES = 800e6
+
+
+@dataclass(frozen=True, eq=False)
+class Sketch:
+    """Each cell's mean and variance, and weighted sums of the centred rows, by strip."""
+
+    mean: np.ndarray
+    variance: np.ndarray
+    sums: list[np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Each scaled row's coefficients in a basis, and its whole squared norm."""
+
+    coefficients: np.ndarray
+    squares: np.ndarray
+
+
+class Passes:
+    """Passes over one data set. Sums are taken in a fixed order, whatever the number of cores."""
+
+    def __init__(self, data: Dataset, work: Work, vectors: int) -> None:
+        self.data, self.work = data, work
+        self.rows, self.size = sum(map(len, data)), data.layout.size
+        self.strips = tiles.cut_strips(data)
+        self._local = not (work.cluster_threads and tiles.can_travel(data))
+        # Every group of rows holds its own partial sums, as large as the result.
+        groups = min(_JOBS / len(self.strips), _PARTIAL_SUM_BYTES // (8 * (vectors + 1) * self.size))
+        if not self._local:
+            groups = max(groups, work.cluster_threads / len(self.strips))
+        self._jobs = tiles.cut_jobs(data, self.strips, max(math.ceil(groups), 1))
+
+    def sketch(self, weights: np.ndarray, label: str) -> Sketch:
+        """`weights` is (rows, vectors). This pass also checks every value."""
+        # Measuring from one snapshot keeps a large offset from cancelling the variance.
+        origin = self.data[0].flat(slice(0, 1))[0]
+        weights = np.column_stack([weights, np.ones(self.rows)])
+        jobs = [functools.partial(_sum_rows, j, origin[j.strip.columns], weights[j.rows]) for j in self._jobs]
+        results = self.work.stream(jobs, label, local=self._local)
+        sums: list[np.ndarray] = []
+        squares, shift = np.zeros(self.size), np.empty(self.size)
+        for job, (part, part_squares) in zip(self._jobs, results, strict=True):
+            squares[job.strip.columns] += part_squares
+            if job.strip_index == len(sums):
+                sums.append(np.require(part, requirements="W"))
+            else:
+                sums[-1] += part
+        for strip, part in zip(self.strips, sums, strict=True):
+            shift[strip.columns] = part[-1] / self.rows
+            for row, total in zip(part[:-1], weights[:, :-1].sum(axis=0) / self.rows, strict=True):
+                row -= total * part[-1]
+        variance = np.maximum(squares / self.rows - shift**2, 0.0)
+        return Sketch(origin + shift, variance, [part[:-1] for part in sums])
+
+    def project(self, scaling: Scaling, basis: list[np.ndarray], label: str) -> Projection:
+        jobs = [
+            functools.partial(
+                _project_rows,
+                job,
+                scaling.mean[job.strip.columns],
+                scaling.scale[job.strip.columns],
+                basis[job.strip_index],
+            )
+            for job in self._jobs
+        ]
+        results = self.work.stream(jobs, label, local=self._local)
+        coefficients, squares = np.zeros((self.rows, len(basis[0]))), np.zeros(self.rows)
+        for job, (part, part_squares) in zip(self._jobs, results, strict=True):
+            coefficients[job.rows] += part
+            squares[job.rows] += part_squares
+        return Projection(coefficients, squares)
+
+
+def _sum_rows(job: tiles.Job, origin: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sums, squares = np.zeros((weights.shape[1], len(origin))), np.zeros(len(origin))
+    with np.errstate(invalid="ignore", over="ignore"):
+        for rows, columns, block in job.blocks(origin):
+            sums[:, columns] += weights[rows].T @ block
+            squares[columns] += np.einsum("ij,ij->j", block, block)
+            # Any NaN or infinity reaches the squares, which spares a sweep to look for them.
+            if not np.isfinite(squares[columns]).all():
+                job.check()
+                raise DataError(f"{job.strip.field.name} is too large to square. Give it in larger units.")
+    return sums, squares
+
+
+def _project_rows(
+    job: tiles.Job, mean: np.ndarray, scale: np.ndarray, basis: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    count, inverse = job.rows.stop - job.rows.start, 1 / scale
+    coefficients, squares = np.zeros((count, len(basis))), np.zeros(count)
+    for rows, columns, block in job.blocks(mean):
+        block *= inverse[columns]
+        coefficients[rows] += block @ basis[:, columns].T
+        squares[rows] += np.vecdot(block, block)
+    return coefficients, squares
