@@ -4,9 +4,10 @@ Matrices as wide as the state are kept as a list with one array for each strip, 
 never copied whole and each job is sent only its own part.
 """
 
-import functools
 import math
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -51,31 +52,32 @@ class Passes:
             groups = max(groups, work.cluster_threads / len(self.strips))
         self._jobs = tiles.cut_jobs(data, self.strips, max(math.ceil(groups), 1))
 
-    def sketch(self, weights: np.ndarray, label: str) -> Sketch:
-        """`weights` is (rows, vectors). This pass also checks every value."""
+    def sketch(self, weights: np.ndarray, label: str, precision: type = np.float64) -> Sketch:
+        """`weights` is (rows, vectors), and `precision` that of the products. Every value is checked."""
         # Measuring from one snapshot keeps a large offset from cancelling the variance.
-        origin = self.data[0].flat(slice(0, 1))[0]
-        weights = np.column_stack([weights, np.ones(self.rows)])
-        jobs = [functools.partial(_sum_rows, j, origin[j.strip.columns], weights[j.rows]) for j in self._jobs]
-        results = self.work.stream(jobs, label, local=self._local)
+        origin = self.data[0].flat(slice(0, 1))[0].astype(precision)
+        weights = np.column_stack([weights, np.ones(self.rows)]).astype(precision, copy=False)
+        jobs = [partial(_sum_rows, job, origin[job.strip.columns], weights[job.rows]) for job in self._jobs]
         sums: list[np.ndarray] = []
         squares, shift = np.zeros(self.size), np.empty(self.size)
-        for job, (part, part_squares) in zip(self._jobs, results, strict=True):
-            squares[job.strip.columns] += part_squares
-            if job.strip_index == len(sums):
-                sums.append(np.require(part, requirements="W"))
-            else:
-                sums[-1] += part
+        with closing(self.work.stream(jobs, label, local=self._local)) as results:
+            for job, (part, part_squares) in zip(self._jobs, results, strict=True):
+                squares[job.strip.columns] += part_squares
+                if job.strip_index == len(sums):
+                    sums.append(np.require(part, requirements="W"))
+                else:
+                    sums[-1] += part
+        mean_weights = weights[:, :-1].mean(axis=0, dtype=np.float64)
         for strip, part in zip(self.strips, sums, strict=True):
             shift[strip.columns] = part[-1] / self.rows
-            for row, total in zip(part[:-1], weights[:, :-1].sum(axis=0) / self.rows, strict=True):
-                row -= total * part[-1]
+            for row, weight in zip(part[:-1], mean_weights, strict=True):
+                row -= weight * part[-1]
         variance = np.maximum(squares / self.rows - shift**2, 0.0)
         return Sketch(origin + shift, variance, [part[:-1] for part in sums])
 
     def project(self, scaling: Scaling, basis: list[np.ndarray], label: str) -> Projection:
         jobs = [
-            functools.partial(
+            partial(
                 _project_rows,
                 job,
                 scaling.mean[job.strip.columns],
@@ -84,34 +86,40 @@ class Passes:
             )
             for job in self._jobs
         ]
-        results = self.work.stream(jobs, label, local=self._local)
         coefficients, squares = np.zeros((self.rows, len(basis[0]))), np.zeros(self.rows)
-        for job, (part, part_squares) in zip(self._jobs, results, strict=True):
-            coefficients[job.rows] += part
-            squares[job.rows] += part_squares
+        with closing(self.work.stream(jobs, label, local=self._local)) as results:
+            for job, (part, part_squares) in zip(self._jobs, results, strict=True):
+                coefficients[job.rows] += part
+                squares[job.rows] += part_squares
         return Projection(coefficients, squares)
 
 
 def _sum_rows(job: tiles.Job, origin: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sums, squares = np.zeros((weights.shape[1], len(origin))), np.zeros(len(origin))
-    with np.errstate(invalid="ignore", over="ignore"):
+    with np.errstate(invalid="ignore", over="ignore", under="ignore"):
         for rows, columns, block in job.blocks(origin):
             sums[:, columns] += weights[rows].T @ block
-            squares[columns] += np.einsum("ij,ij->j", block, block)
-            # Any NaN or infinity reaches the squares, which spares a sweep to look for them.
-            if not np.isfinite(squares[columns]).all():
-                job.check()
-                raise DataError(f"{job.strip.field.name} is too large to square. Give it in larger units.")
+            part = np.einsum("ij,ij->j", block, block)
+            if not 1e-30 < part.min() <= part.max() < np.inf:
+                # Either float32 cannot hold the squares, or a NaN or an infinity has reached them.
+                part = np.einsum("ij,ij->j", block, block, dtype=np.float64)
+                if not np.isfinite(part).all():
+                    job.check()
+                    raise DataError(f"{job.strip.field.name} is too large to square. Use larger units.")
+            squares[columns] += part
     return sums, squares
 
 
 def _project_rows(
     job: tiles.Job, mean: np.ndarray, scale: np.ndarray, basis: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    count, inverse = job.rows.stop - job.rows.start, 1 / scale
+    count, common = job.rows.stop - job.rows.start, scale[0]
+    # A scale that the whole strip shares is applied to the result, which saves a sweep.
+    factors = None if (scale == common).all() else common / scale
     coefficients, squares = np.zeros((count, len(basis))), np.zeros(count)
     for rows, columns, block in job.blocks(mean):
-        block *= inverse[columns]
+        if factors is not None:
+            block *= factors[columns]
         coefficients[rows] += block @ basis[:, columns].T
         squares[rows] += np.vecdot(block, block)
-    return coefficients, squares
+    return coefficients / common, squares / common**2

@@ -7,15 +7,15 @@ complete and the result exact.
 """
 
 import itertools
-import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from quadlift import parts
 from quadlift.compression.passes import Passes, Projection
-from quadlift.compression.scaling import Scaling, choose_scaling
+from quadlift.compression.scaling import Measured, Scaling, choose_scaling
 from quadlift.compression.spectrum import noise_floor, tail_energies
 from quadlift.data import Dataset
 from quadlift.errors import DataError
@@ -48,10 +48,19 @@ class Compressed:
     key: str
 
 
+@dataclass(frozen=True, eq=False)
+class _Span:
+    """An orthonormal basis by strip; `negligible` is the share of the squared norm that modes may leave."""
+
+    measured: Measured
+    basis: list[np.ndarray]
+    negligible: float
+
+
 def measure_scaling(data: Dataset, work: Work) -> Scaling:
     """The scaling alone, in one pass."""
     passes = Passes(data, work, 0)
-    sketch = passes.sketch(np.empty((passes.rows, 0)), "Measuring the data")
+    sketch = passes.sketch(np.empty((passes.rows, 0)), "Reading the data")
     return choose_scaling(data, sketch.mean, sketch.variance).scaling
 
 
@@ -59,87 +68,105 @@ def compress(data: Dataset, work: Work) -> Compressed:
     """Scale the data and find its leading modes, in two passes over it or at most four."""
     vectors = _vector_count(sum(map(len, data)), data.layout.size)
     passes = Passes(data, work, vectors)
-    source = None
+    is_complete = vectors in (passes.rows, passes.size)
+    context = parts.digest([data.layout, [(run.times, run.inputs, run.parameters) for run in data]])
+    key = None
     if all(run.source for run in data):
-        source = parts.digest([_context(data), [(run.source, run.fingerprint) for run in data]])
+        key = parts.digest([context, [(run.source, run.fingerprint) for run in data]])
+
     with one_blas_thread():
-        compressed = work.remember(source and f"{source} compressed", _compress, passes, vectors, source)
-    return compressed
+        span = work.remember(key and f"{key} 1", _first_span, passes, vectors)
+        scaling = span.measured.scaling
+        if key is None and vectors < passes.size and any(run.is_lazy for run in data):
+            # Nothing vouches for these values, so the first pass is always made, and identifies them.
+            key = parts.digest([context, scaling, [part[-1] for part in span.basis]])
+        projection = work.remember(key and f"{key} 2", passes.project, scaling, span.basis, "Compressing")
+        missed = _outside(projection).sum() / projection.squares.sum()
+        if not is_complete and missed > max(_TAIL_WORTH_REFINING**2, span.negligible):
+            span.basis.clear()  # there may be no room for two
+            span = work.remember(key and f"{key} 3", _refined_span, passes, span, projection)
+            projection = work.remember(key and f"{key} 4", passes.project, scaling, span.basis, "Compressing")
+        outside = np.zeros(passes.rows) if is_complete else _outside(projection)
+        return _truncate(passes, span, projection, outside, context)
 
 
 def _vector_count(rows: int, size: int) -> int:
     affordable = max(int(BASIS_BYTES / (8 * max(rows, size))), _FEWEST_VECTORS)
-    complete = min(rows, size)
-    count = (
-        complete if complete <= min(_EXACT_UP_TO, affordable) else min(affordable, MAX_MODES + _SPARE_VECTORS)
-    )
-    if hasattr(os, "sysconf"):
-        needed = 8 * (2 * count + 8) * (rows + size)
-        memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-        if needed > memory:
+    count = min(rows, size)
+    if count > min(_EXACT_UP_TO, affordable):
+        count = min(affordable, MAX_MODES + _SPARE_VECTORS)
+    needed = 8 * (2 * count + 8) * (rows + size)
+    if needed > 2 * BASIS_BYTES:
+        import psutil
+
+        if needed > (memory := psutil.virtual_memory().total):
             raise DataError(
-                f"Compressing {rows:,} snapshots of {size:,} values needs {needed / 1e9:.0f} GB of memory, and "
-                f"this machine has {memory / 1e9:.0f} GB. Coarsen the grid, thin the rows or use a larger machine."
+                f"Compressing {rows:,} snapshots of {size:,} values needs {needed / 1e9:.0f} GB of memory, "
+                f"but there are {memory / 1e9:.0f} GB. Coarsen the grid, thin the rows or use more memory."
             )
     return count
 
 
-def _context(data: Dataset) -> object:
-    return [data.layout, [(run.times, run.inputs, run.parameters) for run in data]]
-
-
-def _compress(passes: Passes, vectors: int, source: str | None) -> Compressed:
-    data, work = passes.data, passes.work
+def _first_span(passes: Passes, vectors: int) -> _Span:
     if vectors == passes.size:
         weights = np.empty((passes.rows, 0))
     elif vectors == passes.rows:
         weights = np.eye(vectors)
     else:
         weights = np.random.default_rng(0).uniform(-1, 1, (passes.rows, vectors))
-    sketch = work.remember(source and f"{source} 1", passes.sketch, weights, "Reading the data")
-    scaling, rounding, varying = choose_scaling(data, sketch.mean, sketch.variance)
-    # Without a source the first pass is always made, and what it finds identifies the data.
-    sketched = weights.size > 0
-    key = source or (parts.digest([_context(data), sketch]) if sketched and data[0].is_lazy else None)
-
-    if sketched:
-        basis = _orthonormal(passes, sketch.sums, scaling)
-    else:
-        basis = [np.eye(vectors)[:, strip.columns] for strip in passes.strips]
-    del sketch, weights
-    projection = work.remember(key and f"{key} 2", passes.project, scaling, basis, "Compressing")
-    total = projection.squares.sum()
-    negligible = max(_TAIL**2 * total, rounding * passes.rows)
-
     is_complete = vectors in (passes.rows, passes.size)
-    if not is_complete and _outside(projection).sum() > max(_TAIL_WORTH_REFINING**2 * total, negligible):
-        del basis
-        weights = np.linalg.qr(projection.coefficients).Q
-        sums = work.remember(key and f"{key} 3", passes.sketch, weights, "Refining the modes").sums
-        basis = _orthonormal(passes, sums, scaling)
-        projection = work.remember(key and f"{key} 4", passes.project, scaling, basis, "Compressing again")
+    precision = np.float64 if is_complete else _stored_precision(passes.data)
+    sketch = passes.sketch(weights, "Reading the data", precision)
+    measured = choose_scaling(passes.data, sketch.mean, sketch.variance)
+    # Products in float32 add rounding errors of their own.
+    negligible = max(_TAIL**2, measured.rounding + float(np.finfo(precision).eps) ** 2)
+    if vectors == passes.size:
+        basis = [np.eye(vectors)[:, strip.columns] for strip in passes.strips]
+    else:
+        basis = _orthonormal(passes, sketch.sums, measured.scaling, 0.0 if is_complete else negligible)
+    return _Span(measured, basis, negligible)
 
+
+def _refined_span(passes: Passes, span: _Span, projection: Projection) -> _Span:
+    """One step of subspace iteration."""
+    weights = np.linalg.qr(projection.coefficients).Q
+    sketch = passes.sketch(weights, "Refining the modes", _stored_precision(passes.data))
+    return replace(span, basis=_orthonormal(passes, sketch.sums, span.measured.scaling, 0.0))
+
+
+def _stored_precision(data: Dataset) -> type:
+    """Sums of float32 data lose little in float32, and take half the time."""
+    is_single = all(
+        array.dtype in (np.float32, np.complex64) for run in data for array in run.fields.values()
+    )
+    return np.float32 if is_single else np.float64
+
+
+def _truncate(
+    passes: Passes, span: _Span, projection: Projection, outside: np.ndarray, context: str
+) -> Compressed:
     singular_values, rotation = _singular(projection.coefficients)
     coefficients = projection.coefficients @ rotation.T
-    lost = np.zeros(passes.rows) if is_complete else _outside(projection)
-    rank = int((tail_energies(singular_values, lost.sum()) > negligible).sum())
-    floor = noise_floor(singular_values, lost.sum(), coefficients, varying)
-    rank, noise = floor if floor and floor[0] < rank else (rank, 0.0)
-    rank = min(max(rank, 1), len(singular_values), MAX_MODES)
+    tails = tail_energies(singular_values, outside.sum())
+    # What lies outside the span is past saving, so the modes are kept down to a share of that too.
+    rank = int((tails > max(span.negligible * tails[0], 1.01 * tails[-1])).sum())
+    floor = noise_floor(singular_values, outside.sum(), coefficients, span.measured.varying)
+    # The errors of rounding are white too, but they are not what users call noise.
+    rank, noise = floor if floor and tails[floor[0]] > 25 * span.negligible * tails[0] else (rank, 0.0)
+    rank = min(max(rank, 1), MAX_MODES)
 
-    lost += np.vecdot(coefficients[:, rank:], coefficients[:, rank:])
+    lost = outside + np.vecdot(coefficients[:, rank:], coefficients[:, rank:])
     coefficients = coefficients[:, :rank].copy()
     modes = np.empty((rank, passes.size))
-    for strip, part in zip(passes.strips, basis, strict=True):
+    for strip, part in zip(passes.strips, span.basis, strict=True):
         if isinstance(strip.columns, slice):
             np.matmul(rotation[:rank], part, out=modes[:, strip.columns])
         else:
             modes[:, strip.columns] = rotation[:rank] @ part
-    starts = list(itertools.accumulate(map(len, data)))[:-1]
-    digest = parts.digest([_context(data), scaling, coefficients, lost])
-    return Compressed(
-        scaling, modes, np.split(coefficients, starts), np.split(lost, starts), singular_values, noise, digest
-    )
+    scaling, starts = span.measured.scaling, list(itertools.accumulate(map(len, passes.data)))[:-1]
+    key = parts.digest([context, scaling, coefficients, lost])
+    by_run = np.split(coefficients, starts), np.split(lost, starts)
+    return Compressed(scaling, modes, *by_run, singular_values, noise, key)
 
 
 def _outside(projection: Projection) -> np.ndarray:
@@ -147,18 +174,23 @@ def _outside(projection: Projection) -> np.ndarray:
     return np.maximum(projection.squares - inside, 0.0)
 
 
-def _orthonormal(passes: Passes, sums: list[np.ndarray], scaling: Scaling) -> list[np.ndarray]:
+def _orthonormal(
+    passes: Passes, sums: list[np.ndarray], scaling: Scaling, negligible: float
+) -> list[np.ndarray]:
     """Turn the sums, in place, into an orthonormal basis of their scaled span.
 
     One round through the Gram matrix resolves directions down to 1e-8 of the largest, and leaves the
-    weaker ones short. The second round finishes those above 1e-10 and drops the rest.
+    weaker ones short. The second round finishes those above 1e-10 and drops the rest. Directions that
+    hold only their part of a `negligible` share are rounding errors, and would slow the next pass.
     """
     for strip, part in zip(passes.strips, sums, strict=True):
         part /= scaling.scale[strip.columns]
-    for floor, cut in ((1e-15, -np.inf), (0.0, 1e-5)):
+    for is_first in (True, False):
         values, vectors = np.linalg.eigh(sum(chunk @ chunk.T for chunk in _chunks(sums)))
-        kept = values > cut * values[-1]
-        transform = (vectors[:, kept] / np.sqrt(np.maximum(values[kept], floor * values[-1]))).T
+        resolved = 1e-15 * values[-1]
+        cut = 2 * negligible * values.sum() / len(values) if is_first else 1e-5 * values[-1]
+        kept = (values >= min(cut, values[-1])) | (cut < resolved)
+        transform = (vectors[:, kept] / np.sqrt(np.maximum(values[kept], resolved))).T
         for chunk in _chunks(sums):
             chunk[: len(transform)] = transform @ chunk
         sums = [part[: len(transform)] for part in sums]
@@ -171,10 +203,10 @@ def _chunks(matrix: list[np.ndarray]) -> Iterator[np.ndarray]:
 
 def _singular(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Singular values and right vectors of a tall matrix, by QR of one chunk of rows after another."""
-    triangle = matrix[:0]
+    triangle: Any = matrix[:0]
     for start in range(0, len(matrix), _CHUNK):
         triangle = np.linalg.qr(np.vstack([triangle, matrix[start : start + _CHUNK]]), mode="r")
     _, values, vectors = np.linalg.svd(triangle, full_matrices=False)
     # The signs are arbitrary; tying them to the data makes them the same however it was stored.
-    first_rows = matrix[:_CHUNK] @ vectors.T
-    return values, vectors * np.where(np.cumsum(first_rows, axis=0).sum(axis=0) < 0, -1.0, 1.0)[:, None]
+    leaning = vectors @ np.cumsum(matrix[:_CHUNK], axis=0).sum(axis=0)
+    return values, vectors * np.where(leaning < 0, -1.0, 1.0)[:, None]

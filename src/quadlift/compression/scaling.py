@@ -34,67 +34,101 @@ class Scaling:
         return flat
 
 
-class ScalingChoice(NamedTuple):
-    """`rounding` is the squared norm of a scaled row's rounding errors; `varying` counts cells that change."""
+class Measured(NamedTuple):
+    """`rounding` is rounding errors' share of the scaled squared norm; `varying` counts cells that change."""
 
     scaling: Scaling
     rounding: float
     varying: int
 
 
-def choose_scaling(data: Dataset, mean: np.ndarray, variance: np.ndarray) -> ScalingChoice:
+def choose_scaling(data: Dataset, mean: np.ndarray, variance: np.ndarray) -> Measured:
     """Scale each field on its own, given every cell's mean and variance."""
-    layout = data.layout
     squared_steps = functools.cache(lambda: _squared_steps(data))
-    largest = np.sqrt((mean**2 + variance).max())
+    mean_square = mean**2 + variance
     scales, rounding, varying = [], 0.0, 0
-    for field in layout.fields:
-
-        def by_cell(flat: np.ndarray, field: Field = field) -> np.ndarray:
-            # The two parts of a complex number share their scale.
-            return flat[layout.slices[field.name]].reshape(-1, field.cells).mean(axis=0)
-
-        spread, size, epsilon = by_cell(variance), by_cell(mean**2 + variance), _epsilon(data, field)
-
-        def is_rough(cells: np.ndarray, spread: np.ndarray = spread, by_cell: Callable = by_cell) -> bool:
-            """Whether these cells change as much in one step as over all time, as noise does."""
-            return bool(by_cell(squared_steps())[cells].sum() > spread[cells].sum())
-
-        signal = np.where(spread > max(epsilon, 64 * _EPSILON) ** 2 * size, spread, 0.0)
-        # A quantity that should be zero carries the rounding errors of the larger ones.
-        faint = (signal > 0) & (signal < (max(4 * epsilon, 1000 * _EPSILON) * largest) ** 2)
-        is_few = field.cells <= _FEW_CHANNELS
-        for cells in np.flatnonzero(faint)[:, None] if is_few else [faint]:
-            if signal[cells].any() and is_rough(cells):
-                signal[cells] = 0.0
-
-        scale = _field_scale(field, signal, is_rough) if signal.any() else np.zeros(field.cells)
-        # Jitter that would show at this scale is measured against the size that caused it instead.
-        shows = (signal == 0) & (spread >= (1e-3 * scale) ** 2)
-        scale[shows] = np.maximum(scale, np.sqrt(np.where(spread > 1e-6 * size, largest**2, size)))[shows]
-        scale[scale == 0] = 1.0
-
+    for field in data.layout.fields:
+        cells = _Cells(field, data.layout.slices[field.name], variance, mean_square, squared_steps)
+        epsilon = _epsilon(data, field)
+        signal = cells.signal(epsilon)
+        scale = cells.scale(signal)
+        errors = np.where(signal > 0, epsilon**2 / 4 * cells.mean_square, 2 * cells.variance)
         copies = field.size // field.cells
         scales.append(np.tile(scale, copies))
-        rounding += copies * (np.where(signal > 0, epsilon**2 / 4 * size, 2 * spread) / scale**2).sum()
-        varying += copies * np.count_nonzero(signal)
+        rounding += copies * float((errors / scale**2).sum())
+        varying += copies * int(np.count_nonzero(signal))
     if not varying:
         raise DataError("The states never change, beyond rounding, so there are no dynamics to learn.")
-    return ScalingChoice(Scaling(mean, np.concatenate(scales)), float(rounding), int(varying))
+    scale = np.concatenate(scales)
+    return Measured(Scaling(mean, scale), rounding / float((variance / scale**2).sum()), varying)
 
 
-def _field_scale(field: Field, variance: np.ndarray, is_rough: Callable[[np.ndarray], bool]) -> np.ndarray:
-    scale = np.full(field.cells, np.sqrt(variance.max()))
-    if field.cells <= _FEW_CHANNELS:
-        scale = np.where(variance > 0, np.minimum(scale, np.sqrt(variance) / _LIFTED_TO), scale)
-    elif variables := [cells for cells in find_variables(field, variance) if variance[cells].any()]:
-        variables.sort(key=lambda cells: -variance[cells].mean())
-        scale[:] = np.sqrt(variance[variables[0]].mean())
-        for cells in variables[1:]:
-            # A quiet stretch that holds only the noise of the measurement is no variable.
-            if not is_rough(cells) or is_rough(variables[0]):
-                scale[cells] = np.sqrt(variance[cells].mean())
-    return scale * np.sqrt((variance / scale**2).mean())
+class _Cells:
+    """One field's statistics by cell. The two parts of a complex number are taken together."""
+
+    def __init__(
+        self,
+        field: Field,
+        place: slice,
+        variance: np.ndarray,
+        mean_square: np.ndarray,
+        squared_steps: Callable[[], np.ndarray],
+    ) -> None:
+        self._field, self._place, self._squared_steps = field, place, squared_steps
+        self._largest = np.sqrt(mean_square.max())
+        self._is_few = field.cells <= _FEW_CHANNELS
+        self.variance, self.mean_square = self._by_cell(variance), self._by_cell(mean_square)
+
+    def signal(self, epsilon: float) -> np.ndarray:
+        """The variance, but 0 where it is only the jitter of rounding."""
+        signal = self.variance * (self.variance > max(epsilon, 64 * _EPSILON) ** 2 * self.mean_square)
+        # A quantity that should be zero carries the rounding errors of the larger ones.
+        faint = (max(4 * epsilon, 1000 * _EPSILON) * self._largest) ** 2
+        for cells in np.eye(len(signal), dtype=bool) if self._is_few else [signal >= 0]:
+            if 0 < signal[cells].max() < faint and self._is_rough(cells):
+                signal[cells] = 0.0
+        return signal
+
+    def scale(self, signal: np.ndarray) -> np.ndarray:
+        if signal.any():
+            scale = self._relative_scale(signal)
+            scale *= np.sqrt((signal / scale**2).mean())
+        else:
+            scale = np.full(len(signal), np.sqrt(self.mean_square.max()) or 1.0)
+        # Jitter that would still show is measured against the size that caused it.
+        shows = (signal == 0) & (self.variance > (1e-3 * scale) ** 2)
+        return np.where(shows, self._largest, scale)
+
+    def _relative_scale(self, signal: np.ndarray) -> np.ndarray:
+        scale = np.full(len(signal), np.sqrt(signal.max()))
+        if self._is_few:
+            return np.where(signal > 0, np.minimum(scale, np.sqrt(signal) / _LIFTED_TO), scale)
+        variables = [cells for cells in find_variables(self._field, signal) if signal[cells].any()]
+        variables.sort(key=lambda cells: -signal[cells].mean())
+        for cells in variables:
+            if cells is variables[0]:
+                scale[:] = np.sqrt(signal[cells].mean())
+            elif not self._is_background(cells, variables[0]):
+                scale[cells] = np.sqrt(signal[cells].mean())
+        return scale
+
+    def _is_background(self, quiet: np.ndarray, loud: np.ndarray) -> bool:
+        """Whether `quiet` holds only noise, or the ripple that `loud` has too until a front passes."""
+        if self._is_rough(quiet):
+            return not self._is_rough(loud)
+        steps = self._by_cell(self._squared_steps())
+        usual_quiet, usual_loud = np.median(steps[:, quiet]), np.median(steps[:, loud])
+        return bool(
+            steps[:, quiet].mean() < 9 * usual_quiet and usual_quiet / 9 < usual_loud < 9 * usual_quiet
+        )
+
+    def _is_rough(self, cells: np.ndarray) -> bool:
+        """Whether these cells change as much in one step as over all time, as noise does."""
+        steps = self._by_cell(self._squared_steps())[:, cells]
+        return bool(steps.sum() > len(steps) * self.variance[cells].sum())
+
+    def _by_cell(self, flat: np.ndarray) -> np.ndarray:
+        return flat[..., self._place].reshape(*flat.shape[:-1], -1, self._field.cells).mean(axis=-2)
 
 
 def _epsilon(data: Dataset, field: Field) -> float:
@@ -104,9 +138,9 @@ def _epsilon(data: Dataset, field: Field) -> float:
 
 
 def _squared_steps(data: Dataset) -> np.ndarray:
-    """Each cell's mean squared change from row to row, over a short stretch."""
+    """(steps, n): the squared changes from row to row over a short stretch."""
     run = max(data, key=len)
     count = min(max(2**22 // data.layout.size, 4), 256)
     start = max(len(run) - count, 0) // 2
-    steps = np.diff(run.flat(slice(start, start + count)), axis=0)
-    return np.einsum("ij,ij->j", steps, steps) / max(len(steps), 1)
+    rows = run.flat(slice(start, start + count))
+    return np.diff(rows, axis=0) ** 2 if len(rows) > 1 else np.zeros_like(rows)

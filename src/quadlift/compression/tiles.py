@@ -16,7 +16,7 @@ import numpy as np
 from quadlift.data import Dataset, Field, Run, arrays
 from quadlift.work import report
 
-TILE_CELLS = 2**22
+TILE_CELLS = 4_000_000  # not a power of two, whose rows would compete for the same cache lines
 _LARGEST_TILE_CELLS = 2**25
 _TILE_ROWS = 128  # enough for matrix products to run at full speed
 _BLOCK_CELLS = 2**16
@@ -43,8 +43,8 @@ class Job:
     tiles: tuple[tuple[Run, slice], ...]
 
     def blocks(self, origin: np.ndarray) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Yield the job's (rows, columns, float64 values minus `origin`). Each overwrites the last."""
-        top, buffer = 0, np.empty(_BLOCK_CELLS)
+        """Yield the job's (rows, columns, values minus `origin`, in its type). Each overwrites the last."""
+        top, buffer = 0, np.empty(_BLOCK_CELLS, origin.dtype)
         for done, (run, rows) in enumerate(self.tiles):
             report(done / len(self.tiles))
             tile = _read(self.strip, run, rows)
@@ -53,8 +53,7 @@ class Job:
             for i, j in itertools.product(range(0, len(tile), height), range(0, tile.shape[1], width)):
                 raw = tile[i : i + height, j : j + width]
                 block = buffer[: raw.size].reshape(raw.shape)
-                np.copyto(block, raw)
-                block -= origin[j : j + width]
+                np.subtract(raw, origin[j : j + width], out=block)
                 yield slice(top + i, top + i + len(block)), slice(j, j + width), block
             top += len(tile)
             del tile, raw

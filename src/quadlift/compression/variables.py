@@ -21,7 +21,7 @@ _WINDOWS = 16
 
 
 def find_variables(field: Field, variance: np.ndarray) -> list[np.ndarray]:
-    """A mask over the cells for each variable, or none if the field is one. Constant cells have variance 0."""
+    """A mask over the cells for each variable; none if the field is one. Constant cells have variance 0."""
     present = np.arange(field.cells) if field.mask is None else np.flatnonzero(~field.mask)
     best, widest = [], _APART
     for axis, length in enumerate(field.shape):
@@ -39,10 +39,12 @@ def find_variables(field: Field, variance: np.ndarray) -> list[np.ndarray]:
 def _divisions(profile: np.ndarray) -> Iterator[np.ndarray]:
     """Plausible labellings of the places along an axis, whose variances are `profile`."""
     places = np.arange(len(profile))
+    if np.count_nonzero(profile) < 2:
+        return
     if len(profile) <= _LONGEST_COMPONENT_AXIS:
         # A coarse grid falls off steadily, and components do not.
-        steps = np.diff(np.log(profile[profile > 0])) / 2
-        if len(profile) <= 4 or any(abs(step) > math.log(10) for step in steps[_sharp(steps, 1)]):
+        steps = abs(_log_steps(profile[profile > 0]))
+        if len(steps) < 3 or steps.max() > max(math.log(10), 2 * steps.min()):
             yield places
         return
     for period in range(2, _MOST_VARIABLES + 1):
@@ -50,7 +52,13 @@ def _divisions(profile: np.ndarray) -> Iterator[np.ndarray]:
             yield places % period
             break
     cuts = sorted({*_cuts_between_equal_blocks(profile), *_cuts_at_jumps(profile)})
-    if cuts and all(map(_is_spread, np.split(profile, cuts))):
+    blocks = [block for block in np.split(profile, cuts) if block.any()]
+    # The last of a steep tail fills only a cell or two of its block.
+    least = min(0.02, _filling(max(blocks, key=np.sum)) / 2)
+    # The rows of a flattened grid can look like blocks too, but they descend one after the other.
+    rises = np.diff([block.mean() for block in blocks]) > 0
+    is_ladder = len(rises) > 2 and rises.all() == rises.any()
+    if cuts and not is_ladder and all(_filling(block) >= least for block in blocks):
         yield np.searchsorted(cuts, places, side="right")
 
 
@@ -60,58 +68,57 @@ def _levels(profile: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return np.sqrt(np.sort(means[means > 0]))
 
 
-def _is_interleaved(profile: np.ndarray, period: int) -> bool:
-    """Whether neighbours differ far more than places a period apart, where most of the variance lies."""
-    table = profile.reshape(-1, period)
-    table = table[:, table.any(axis=0)]
-    shares = table / table.sum(axis=0)
-    levels = np.sqrt(table.sum(axis=0))
-    return levels.max() > _APART * levels.min() and (shares**2).sum(axis=0).max() < 1 / 3
+def _filling(variances: np.ndarray) -> float:
+    """The share of the places that the variance fills, in effect, beyond the first."""
+    shares = variances / variances.sum()
+    return float(1 / (shares**2).sum() - 1) / (len(shares) - 1) if len(shares) > 1 else 1.0
 
 
-def _sharp(steps: np.ndarray, reach: int) -> np.ndarray:
-    """Which steps of a log profile are jumps, and much larger than those within `reach` on both sides."""
+def _log_steps(variances: np.ndarray) -> np.ndarray:
+    return np.diff(np.log(variances)) / 2
+
+
+def _are_jumps(steps: np.ndarray, reach: int) -> np.ndarray:
+    """Which steps are large, and much larger than those within `reach` on both sides."""
     padded = np.pad(abs(steps), reach)
     around = [padded[shift : shift + len(steps)] for shift in range(2 * reach + 1) if shift != reach]
-    limit = np.min(around, axis=0) if reach == 1 else np.max(around, axis=0)
-    return (abs(steps) > _JUMP) & (abs(steps) > 2 * limit)
+    return abs(steps) > np.maximum(_JUMP, 2 * np.max(around, axis=0))
+
+
+def _is_interleaved(profile: np.ndarray, period: int) -> bool:
+    """Whether places of one remainder are far apart from those of another, over many periods."""
+    columns = [column for column in profile.reshape(-1, period).T if column.any()]
+    totals = [column.sum() for column in columns]
+    return max(totals) > _APART**2 * min(totals) and all(_filling(c) * len(c) > 2 for c in columns)
 
 
 def _cuts_at_jumps(profile: np.ndarray) -> list[int]:
     """Between blocks of any size. Each jump must account for the ratio of the blocks on either side."""
     varying = np.flatnonzero(profile)
-    steps = np.diff(np.log(profile[varying])) / 2
-    jumps = np.flatnonzero(_sharp(steps, 3))
+    steps = _log_steps(profile[varying])
+    jumps = np.flatnonzero(_are_jumps(steps, 3))
     if not 0 < len(jumps) < _MOST_VARIABLES:
         return []
-    ratios = np.diff(np.log([block.mean() for block in np.split(profile[varying], jumps + 1)])) / 2
+    ratios = _log_steps(np.array([block.mean() for block in np.split(profile[varying], jumps + 1)]))
     return varying[jumps + 1][abs(ratios - steps[jumps]) < math.log(2.5)].tolist()
 
 
 def _cuts_between_equal_blocks(profile: np.ndarray) -> Iterator[int]:
-    """Judged on windows, which see past walls and the rows of a flattened grid."""
+    """Judged on windows as well as cells, to see past walls and the rows of a flattened grid."""
     for count in range(2, _MOST_VARIABLES + 1):
         length, rest = divmod(len(profile), count)
         if rest or length < 8:
             continue
         blocks = profile.reshape(count, length)
         windows = np.array([w.mean(axis=1) for w in np.array_split(blocks, min(_WINDOWS, length), axis=1)]).T
-        are_hills = windows[:, [0, -1]].max(axis=1) < 0.01 * windows.mean(axis=1)
+        are_hills = (windows[:, [0, -1]].max(axis=1) < 2e-3 * windows.mean(axis=1)).all()
         for left, right in itertools.pairwise(range(count)):
             near = np.r_[windows[left, -3:], windows[right, :3]]
-            if are_hills.all() or (near.all() and _is_edge(near, blocks[left], blocks[right])):
+            if are_hills or (near.all() and _is_edge(near, blocks[left], blocks[right])):
                 yield right * length
 
 
 def _is_edge(windows: np.ndarray, left: np.ndarray, right: np.ndarray) -> bool:
-    """Whether the six windows jump in their middle, and do so from one cell to the very next."""
-    step = np.log(right[right > 0][0] / left[left > 0][-1]) / 2
-    return bool(_sharp(np.diff(np.log(windows)) / 2, 2)[2] and abs(step) > _JUMP)
-
-
-def _is_spread(block: np.ndarray) -> bool:
-    """Whether the variance fills a fair part of the block, and is not the last of a tail."""
-    if not block.any():
-        return True
-    shares = block / block.sum()
-    return bool(1 / (shares**2).sum() >= min(0.5 * len(block), max(0.02 * len(block), 3)))
+    """Whether six windows jump in their middle, and do so from one varying cell to the very next."""
+    (step,) = _log_steps(np.r_[left[left > 0][-1], right[right > 0][0]])
+    return bool(_are_jumps(_log_steps(windows), 2)[2] and abs(step) > _JUMP)

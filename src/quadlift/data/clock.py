@@ -137,8 +137,10 @@ class Clock:
             )
         try:
             dates = [
-                cftime.datetime(*date.timetuple()[:6], date.microsecond, calendar=self.calendar)
-                for date in values.flat
+                cftime.datetime(
+                    d.year, d.month, d.day, d.hour, d.minute, d.second, d.microsecond, calendar=self.calendar
+                )
+                for d in values.flat
             ]
             seconds = cftime.date2num(dates, f"seconds since {self.epoch}", self.calendar)
         except (ValueError, AttributeError) as failure:

@@ -75,13 +75,12 @@ class Dataset:
             copy.deepcopy(description.mesh),
             input_names,
             parameter_names,
+            dict(labels[0].axis_units),
         )
-        sources = description.sources or map(_source, fields)
+        sources = description.sources or [_source(run) for run in fields]
         self._runs = tuple(
-            Run(*parts, self.layout, number, source)  # type: ignore[call-arg]
-            for number, (source, *parts) in enumerate(
-                zip(sources, fields, times, inputs, parameters, strict=True)
-            )
+            Run(fields[i], times[i], inputs[i], parameters[i], self.layout, i, sources[i])
+            for i in range(count)
         )
         for run, own in zip(self._runs, labels, strict=True):
             if run.number and own is not description:
@@ -200,7 +199,7 @@ def _source(fields: dict[str, Any]) -> str | None:
     """Identify h5py datasets of a read-only file, whose values cannot change without the file showing it."""
     marks = []
     for array in fields.values():
-        file = getattr(array, "file", None)
+        file: Any = getattr(array, "file", None)
         if getattr(file, "mode", None) != "r" or file.driver != "sec2" or array.is_virtual or array.external:
             return None
         status = os.fstat(file.id.get_vfd_handle())

@@ -113,7 +113,8 @@ def _finite(values: Any, what: str) -> np.ndarray:
 
 
 def _mismatch(what: str, came: str, shape: tuple[int, ...]) -> DataError:
+    expected = ", ".join(map(str, (*shape, "d")))
     return DataError(
         f"The {what} have {came}, but a snapshot has shape {shape}. Give positions of shape "
-        f"({', '.join(map(str, (*shape, 'd')))}) in d <= 4 dimensions, or a tuple of one 1D array for each axis."
+        f"({expected}) in d <= 4 dimensions, or a tuple of one 1D array for each axis."
     )

@@ -105,8 +105,8 @@ def _from_xarray(labelled: Any, times: Any, description: Description) -> tuple[A
             clock = Clock.from_cf(str(time.attrs["units"]), time.attrs.get("calendar", "standard"))
             description = replace(description, clock=clock)
 
+    bounds = {coordinate.attrs.get("bounds") for coordinate in labelled.coords.values()}
     if isinstance(labelled, Mapping):
-        bounds = {labelled[name].attrs.get("bounds") for name in labelled.coords}
         arrays = {
             str(name): array
             for name, array in labelled.items()
@@ -128,9 +128,12 @@ def _from_xarray(labelled: Any, times: Any, description: Description) -> tuple[A
             channels[name] = tuple(map(str, labels[-1]))
         if "units" in array.attrs:
             units[name] = str(array.attrs["units"])
+    labelled_dims = {dim: labelled[dim].attrs for names in dims.values() for dim in names}
+    axis_units = {dim: str(attrs["units"]) for dim, attrs in labelled_dims.items() if "units" in attrs}
     description = replace(
         description,
         units=units | description.units,
+        axis_units=axis_units | description.axis_units,
         dims=dims | description.dims,
         axes=axes | description.axes,
         channel_names=channels | description.channel_names,

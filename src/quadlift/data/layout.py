@@ -1,5 +1,6 @@
 """The two-way map between states in the user's form and flat float64 vectors."""
 
+import dataclasses
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ class Layout:
     mesh: Mesh | None = None
     input_names: tuple[str, ...] = ()
     parameter_names: tuple[str, ...] = ()
+    axis_units: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @cached_property
     def slices(self) -> dict[str, slice]:
@@ -185,8 +187,9 @@ def _check_same_cells(ours: Field, theirs: Field) -> None:
     _check_order(f"channels of {name}", ours.channel_names, theirs.channel_names)
     _check_order(f"dimensions of {name}", ours.dims, theirs.dims)
     for a, b in [(ours.coordinates, theirs.coordinates), *zip(ours.axes, theirs.axes, strict=False)]:
-        comparable = a is not None and b is not None and a.size > 1
-        if comparable and (a.shape != b.shape or not np.allclose(a, b, 1e-6, 1e-4 * np.ptp(a))):
+        if a is None or b is None or a.size == 1:
+            continue
+        if a.shape != b.shape or not np.allclose(a, b, 1e-6, 1e-4 * np.ptp(a)):
             raise DataError(
                 f"The coordinates of {name} differ from the expected ones. "
                 "Interpolate the data onto the same grid, in the same order."

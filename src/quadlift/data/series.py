@@ -22,7 +22,7 @@ def checked_times(times: Any, clock: Clock, what: str) -> np.ndarray:
         fault = "repeats" if numbers[row] == numbers[row - 1] else "goes back"
         raise DataError(
             f"{what} must increase, but time {fault} at row {row}: {clock.label(numbers[row])} follows "
-            f"{clock.label(numbers[row - 1])}. Sort the rows, drop repeats, or give restarts as separate runs."
+            f"{clock.label(numbers[row - 1])}. Sort the rows, drop repeats, or split the run at restarts."
         )
     return numbers
 

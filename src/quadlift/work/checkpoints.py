@@ -51,10 +51,6 @@ class Checkpoints:
         except FileError as failure:
             warnings.warn(f"This work cannot resume if it is interrupted. {failure}", stacklevel=1)
 
-    def discard(self, key: str) -> None:
-        with suppress(OSError):
-            self._path(key).unlink()
-
     def clear(self) -> None:
         """Remove what this work used and, in the cache folder, what others abandoned long ago."""
         for path in self._used:

@@ -18,9 +18,9 @@ def find_client(scheduler: Any, stack: ExitStack) -> Any:
     """The client that was passed, a new one for an address (closed with `stack`), the active one or None."""
     if scheduler is None:
         # Whoever made a client has imported the library; nobody else should pay for that.
-        distributed = sys.modules.get("distributed")
+        imported = sys.modules.get("distributed")
         try:
-            return distributed and distributed.default_client()
+            return imported and imported.default_client()
         except ValueError:
             return None
     try:

@@ -3,7 +3,7 @@
 import functools
 import time
 import typing
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from typing import Any, TypeVar
 
@@ -81,7 +81,7 @@ class Work:
 
     def stream(
         self, jobs: Sequence[Callable[[], Result]], label: str, *, local: bool = False
-    ) -> Iterator[Result]:
+    ) -> Generator[Result, None, None]:
         """The results in order, one by one, for those too large to hold together.
 
         `local` keeps the jobs off the cluster, for data that only this process can reach.
@@ -103,11 +103,6 @@ class Work:
             result = function(*arguments)
             self._checkpoints.save(key, result, time.monotonic() - start)
         return result
-
-    def forget(self, key: str) -> None:
-        """Free the disk of a result that a later checkpoint has made needless."""
-        if self._checkpoints:
-            self._checkpoints.discard(key)
 
     def _run(
         self, jobs: Sequence[Callable[[], Any]], label: str, client: Any, in_order: bool
