@@ -1,0 +1,6 @@
+"""Files in. Each format yields `Contents`; `choice` decides what its variables are for, and `assembly` joins them."""
+
+from quadlift.readers.files import Start, read, read_inputs, read_start
+from quadlift.readers.info import describe
+
+__all__ = ["Start", "describe", "read", "read_inputs", "read_start"]

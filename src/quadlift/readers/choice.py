@@ -1,0 +1,249 @@
+"""Decide what each variable of a file is for, whatever its format, or refuse with the candidates."""
+
+import re
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from quadlift.data import Field, Layout
+from quadlift.errors import FileError, OptionError
+from quadlift.readers import timing
+from quadlift.readers.contents import Contents, Variable, spread
+from quadlift.readers.options import Options, find, members, option, resolve
+from quadlift.readers.placing import SPACE_NAME
+from quadlift.readers.rearranging import rearranged
+
+_FEW_CHANNELS = 10  # beside a larger snapshot, single series are diagnostics and not rivals
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """Names of variables by their part. With neither `times` nor `dt`, the states have no times."""
+
+    contents: Contents
+    states: tuple[str, ...]
+    times: str | None
+    dt: float | None
+    inputs: tuple[str, ...]
+    parameters: tuple[str, ...]
+    coordinates: tuple[str, ...]
+    axes: dict[str, int | None]  # the time axis of the states and inputs; None for a lone snapshot
+
+    @property
+    def is_timed(self) -> bool:
+        return self.times is not None or self.dt is not None
+
+
+def choose(contents: Contents, options: Options) -> Choice:
+    contents, options = rearranged(contents, options)
+    like = options.like
+    inputs = resolve(contents, options.inputs, "inputs")
+    parameters = (
+        resolve(contents, options.parameters, "parameters") if names_variables(options.parameters) else ()
+    )
+    coordinates = resolve(contents, options.coordinates, "coordinates")
+    group = members(contents, options.states)
+    states = () if group else resolve(contents, options.states, "states")
+    if options.inputs is None:
+        inputs = tuple(name for name in known(contents, "inputs", like) if name not in states)
+    if options.parameters is None:
+        parameters = known(contents, "parameters", like)
+    named_times = resolve(contents, options.times, "times")
+
+    taken = {*inputs, *parameters, *coordinates, *named_times}
+    pool = [name for name, v in contents.variables.items() if name not in taken and v.role != "auxiliary"]
+    states = states or _known_states(contents, [name for name in group or pool if name in pool], like)
+    others = [name for name in pool if name not in states]
+    clocks = list(named_times) or timing.time_candidates(contents, [n for n in others if n in group], options)
+    clocks = clocks or timing.time_candidates(contents, others, options)
+    pool = [name for name in group or pool if name in pool and name not in clocks]
+    times = _one_clock(contents, clocks, states or pool, options, insist=bool(named_times))
+    states = states or _guessed_states(contents, pool, times, like)
+    if twice := taken.intersection(states):
+        raise OptionError(
+            f"{contents.path}: {twice.pop()} is named for two purposes. Give each its own variable."
+        )
+
+    axes = {
+        name: timing.time_axis(contents, name, times, _field(contents, name, like), options)
+        for name in states
+    }
+    for name in inputs:
+        axes[name] = _input_axis(contents, name, states[0], axes[states[0]])
+    for name in (*states, *inputs, *parameters, *[times] * (times is not None)):
+        if fault := contents.variables[str(name)].fault:
+            raise FileError(f"{fault} (column {name})")
+    dt = options.dt or (None if times else _stated_step(contents))
+    return Choice(contents, states, None if dt else times, dt, inputs, parameters, coordinates, axes)
+
+
+def names_variables(parameters: Any) -> bool:
+    """Whether the `parameters` option gives names, rather than the values themselves."""
+    words = parameters if isinstance(parameters, list | tuple) else [parameters]
+    return all(isinstance(word, str) and not re.fullmatch(r"[-+.]*\d[-+.\deE,; ]*", word) for word in words)
+
+
+def known(contents: Contents, what: str, like: Layout | None) -> tuple[str, ...]:
+    """The inputs or parameters that the model knows by name, or else that the file calls so."""
+    if like:
+        labels = like.input_names if what == "inputs" else like.parameter_names
+        found = [find(contents, label) or find(contents, label.rpartition("[")[0]) for label in labels]
+        if all(len(names) == 1 for names in found):
+            return tuple(dict.fromkeys(names[0] for names in found))
+    marked = [name for name, variable in contents.variables.items() if variable.role == what]
+    found_here = marked or [name for name in find(contents, what) if contents.variables[name].role is None]
+    return tuple(found_here) if len(found_here) == 1 else ()
+
+
+def _known_states(contents: Contents, pool: list[str], like: Layout | None) -> tuple[str, ...]:
+    """The states that the model knows by name, or else that the file marks or calls so."""
+    wishes = []
+    if like:
+        wishes += [like.fields[0].channel_names] if contents.columns and not like.named else []
+        wishes += [tuple(field.name for field in like.fields)]
+    for labels in wishes:
+        found = [[name for name in find(contents, label) if name in pool] for label in labels]
+        if found and all(len(names) == 1 for names in found):
+            return tuple(names[0] for names in found)
+    if marked := tuple(name for name in pool if contents.variables[name].role in ("states", "field")):
+        return marked
+    called = tuple(name for name in pool if contents.leaf(name) == "states")
+    return called if len(called) == 1 else ()
+
+
+def _one_clock(
+    contents: Contents, clocks: list[str], pool: Any, options: Options, insist: bool
+) -> str | None:
+    if insist and (len(clocks) > 1 or not contents.variables[clocks[0]].is_vector):
+        raise OptionError(
+            f"{contents.path}: {option('times')} must name one vector, not {contents.listing(clocks)}."
+        )
+
+    def fits(clock: str, name: str) -> bool:
+        if contents.variables[clock].runs[0].size == 1 and not contents.columns and not options.like:
+            return False  # such as t0, which would match any axis of length 1
+        return bool(timing.time_axes(contents, name, clock, _field(contents, name, options.like)))
+
+    fitting = [clock for clock in clocks if any(fits(clock, name) for name in pool)]
+    if len(fitting) > 1 and len(pool) == 1:  # train/t goes with train/x
+        group = contents.group(pool[0])
+        fitting = [clock for clock in fitting if contents.group(clock) == group] or fitting
+    if options.dt is not None:
+        return fitting[0] if fitting else None
+    if any(not _equal(contents.variables[fitting[0]], contents.variables[other]) for other in fitting[1:]):
+        states = (
+            ""
+            if len(pool) == 1 or contents.columns
+            else f", and {option('states')} from {contents.listing(pool)}"
+        )
+        raise OptionError(
+            f"{contents.path} has several variables that could be the times: {contents.listing(fitting)}. "
+            f"Choose one, as in {option('times', fitting[0])}{states}."
+        )
+    long = [clock for clock in clocks if insist or contents.variables[clock].runs[0].size > 1]
+    # Times that fit nothing are kept for a refusal with both shapes, unless a snapshot needs none.
+    snapshot = any(
+        None in timing.time_axes(contents, n, None, _field(contents, n, options.like)) for n in pool
+    )
+    return next(iter(fitting or ([] if snapshot else long)), None)
+
+
+def _guessed_states(
+    contents: Contents, pool: list[str], times: str | None, like: Layout | None
+) -> tuple[str, ...]:
+    variables = contents.variables
+    pool = [name for name in pool if variables[name].runs[0].dtype.kind in "biufc"]
+    pool = [name for name in pool if not timing.is_counter(contents, name)]
+    if like and like.named and not contents.columns:
+        raise OptionError(
+            f"{contents.path} holds {contents.listing()}, but the model has the fields {', '.join(like.slices)}. "
+            f"Name a variable for each, in that order, with {option('states')}."
+        )
+    candidates = [n for n in pool if like and timing.time_axes(contents, n, times, like.fields[0])]
+    if contents.columns:
+        candidates = (
+            [name for name in candidates if variables[name].shape == like.fields[0].shape] if like else []
+        )
+        if pool and not candidates:
+            return tuple(pool)
+    elif not candidates:
+        candidates = [
+            n for n in pool if variables[n].runs[0].size > 1 and timing.time_axes(contents, n, times)
+        ]
+    if like or not times:
+        grids = [
+            name
+            for name in candidates
+            if variables[name].is_vector and SPACE_NAME.fullmatch(contents.leaf(name))
+        ]
+        candidates = [name for name in candidates if name not in (*grids, "coordinates")] or candidates
+    if any(_is_field(variables[name], variables.get(times or "")) for name in candidates):
+        candidates = [name for name in candidates if not variables[name].is_vector]
+    if len(candidates) == 1 and times and not like:
+        candidates += _same_snapshots(contents, candidates[0], times, pool)
+    if len(candidates) == 1:
+        return (candidates[0],)
+    if not candidates:
+        matching = f" that match the times {contents.listing([times])}" if times else ""
+        unusable = "".join(f" {name} is {reason}." for name, reason in list(contents.skipped.items())[:5])
+        raise OptionError(
+            f"{contents.path} has no states{matching}. It holds {contents.listing()}.{unusable} "
+            f"Name them with {option('states')}, and the times with {option('times')} or {option('dt')}."
+        )
+    raise OptionError(
+        f"{contents.path} has several variables that could be the states: {contents.listing(candidates)}. "
+        f"Choose one, as in {option('states', candidates[0])}, or several with commas between. "
+        f"Name any that drive the system with {option('inputs')}."
+    )
+
+
+def _is_field(variable: Variable, clock: Variable | None) -> bool:
+    rows = clock.runs[0].size if clock else max(variable.shape, default=1)
+    return not variable.is_vector and prod(variable.shape) > _FEW_CHANNELS * rows
+
+
+def _same_snapshots(contents: Contents, name: str, times: str, pool: list[str]) -> list[str]:
+    """Variables that look like a shorter or longer run of the same system; a square one is an operator."""
+    variable, axis = contents.variables[name], timing.time_axes(contents, name, times)[0]
+    shape = timing.snapshot_shape(variable, axis)
+    others = {other: contents.variables[other] for other in pool if other != name}
+    return [
+        other
+        for other, v in others.items()
+        if not v.dims and spread(v.shape) == spread(variable.shape) > 1 and len(set(v.shape)) > 1
+        if timing.snapshot_shape(v, axis) == shape and v.shape[axis or 0] > _FEW_CHANNELS
+    ]
+
+
+def _field(contents: Contents, name: str, like: Layout | None) -> Field | None:
+    """The model's field that this variable would be."""
+    if like is None:
+        return None
+    label = contents.variables[name].label or contents.leaf(name)
+    return next((field for field in like.fields if field.name == label or not like.named), None)
+
+
+def _input_axis(contents: Contents, name: str, states: str, axis: int | None) -> int | None:
+    if axis is None:
+        return None
+    variable, rows = contents.variables[name], contents.variables[states].shape[axis]
+    axes = [other for other, length in enumerate(variable.shape) if length == rows]
+    if not axes or spread(variable.shape) > 2:
+        raise OptionError(
+            f"{contents.path}: the inputs {contents.listing([name])} must have one row of values for each of "
+            f"the {rows} snapshots of {states}. Name others with {option('inputs')}."
+        )
+    return axes[-1] if axis else axes[0]  # square inputs lie as the states do
+
+
+def _stated_step(contents: Contents) -> float | None:
+    runs = [run for name in find(contents, "dt") for run in contents.variables[name].runs]
+    steps = {np.asarray(run).item() if run.size == 1 and run.dtype.kind in "iuf" else 0 for run in runs}
+    return float(min(steps)) if len(steps) == 1 and min(steps) > 0 else None
+
+
+def _equal(first: Variable, second: Variable) -> bool:
+    pairs = zip(first.runs, second.runs, strict=False)
+    return all(np.array_equal(np.ravel(np.asarray(a)), np.ravel(np.asarray(b))) for a, b in pairs)

@@ -1,0 +1,72 @@
+"""HDF5, through h5py."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from quadlift.readers.contents import Contents, Variable, contents_of
+from quadlift.readers.numpy_files import members
+from quadlift.readers.stored import Key, Stored
+
+_COMPLEX_PARTS = ("real", "imag")
+
+
+def open_hdf5(path: Path) -> Contents:
+    with h5py.File(path, "r") as file:
+        tree = _group(file, ())
+        linked = file.visititems_links(lambda name, link: _lies_elsewhere(file, name, link) or None)
+    return replace(contents_of(tree), is_whole=not linked)
+
+
+def stored(dataset: h5py.Dataset) -> Stored:
+    dtype = dataset.dtype
+    if dtype.names == _COMPLEX_PARTS:
+        dtype = np.result_type(dtype["real"], np.complex64)
+    return Stored.whole(
+        partial(_fetch, Path(dataset.file.filename).resolve(), dataset.name),
+        dataset.shape,
+        dtype,
+        dataset.chunks,
+    )
+
+
+def _group(group: h5py.Group, ancestors: tuple[h5py.Group, ...]) -> dict[str, Any]:
+    # Time steps and parameters are often kept as attributes.
+    tree: dict[str, Any] = {
+        name: np.asarray(value)
+        for name, value in group.attrs.items()
+        if np.asarray(value).dtype.kind in "iuf"
+    }
+    for name, member in group.items():
+        if isinstance(member, h5py.Dataset):
+            tree[name] = _dataset(member)
+        elif isinstance(member, h5py.Group) and member not in (*ancestors, group):  # links can form loops
+            tree[name] = _group(member, (*ancestors, group))
+    return tree
+
+
+def _dataset(dataset: h5py.Dataset) -> Any:
+    if dataset.shape is None:
+        return "empty"
+    if dataset.dtype.names not in (None, _COMPLEX_PARTS):
+        return members(dataset[...])
+    labels = tuple(dim.label for dim in dataset.dims)
+    variable = Variable((stored(dataset),), dims=labels if labels and all(labels) else None)
+    return variable.with_attributes(dataset.attrs)
+
+
+def _lies_elsewhere(file: h5py.File, name: str, link: Any) -> bool:
+    if isinstance(link, h5py.ExternalLink):
+        return True
+    member = file.get(name)
+    return isinstance(member, h5py.Dataset) and bool(member.is_virtual or member.external)
+
+
+def _fetch(path: Path, name: str, key: Key) -> np.ndarray:
+    with h5py.File(path, "r") as file:
+        block = file[name][key]
+    return block["real"] + 1j * block["imag"] if block.dtype.names else block

@@ -1,0 +1,95 @@
+"""What the user says about a file, and the variables that their words name."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+from quadlift.data import Layout
+from quadlift.errors import OptionError
+from quadlift.readers.contents import Contents
+
+Names = str | int | Sequence[str | int] | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords of `read`."""
+
+    states: Names = None
+    times: str | int | None = None
+    dt: float | None = None
+    time_axis: int | None = None
+    run_axis: int | None = None
+    inputs: Names = None
+    parameters: Any = None
+    coordinates: Names = None
+    like: Layout | None = None
+
+    def __post_init__(self) -> None:
+        if self.dt is not None and not (isinstance(self.dt, Real) and 0 < self.dt < math.inf):
+            raise OptionError(f"{option('dt')} must be a positive number, but is {self.dt!r}.")
+        if self.dt is not None and self.times is not None:
+            raise OptionError(f"Pass {option('times')} or {option('dt')}, not both.")
+        for name in ("time_axis", "run_axis"):
+            if not isinstance(axis := getattr(self, name), Integral | None):
+                raise OptionError(f"{option(name)} must be a whole number, counted from 0, but is {axis!r}.")
+
+
+def option(name: str, value: Any = None) -> str:
+    """An option as it is typed in Python and on the command line."""
+    flag = "--" + name.replace("_", "-")
+    if value is None:
+        return f"{name} ({flag})"
+    plain = str(value).replace("_", "").replace(",", "").replace("/", "").replace(".", "").isalnum()
+    return f"{name}={value!r} ({flag} {value if plain else repr(value)})"
+
+
+def resolve(contents: Contents, given: Names, what: str) -> tuple[str, ...]:
+    """The variables that an option names: by name, several with commas between, or columns by number."""
+    if given is None:
+        return ()
+    if isinstance(given, str):
+        words: Sequence[Any] = [given] if find(contents, given) else [w.strip() for w in given.split(",")]
+    else:
+        words = given if isinstance(given, Sequence) else [given]
+    if not all(isinstance(word, str | Integral) for word in words):
+        raise OptionError(f"{option(what)} must name variables of the file. To give values, use Dataset.")
+    return tuple(dict.fromkeys(_one(contents, str(word), what) for word in words))
+
+
+def find(contents: Contents, word: str) -> list[str]:
+    """The variables with this label or full name, or else this name within their group."""
+    if labelled := [name for name, variable in contents.variables.items() if variable.label == word]:
+        return labelled
+    for name in (word, word.strip("/"), word.replace(".", "/")):
+        if name in contents.variables:
+            return [name]
+    return [name for name in contents.variables if contents.leaf(name) == word]
+
+
+def members(contents: Contents, given: Names) -> list[str]:
+    """The variables within the group, struct or cell array that is named, if one is."""
+    if not isinstance(given, str) or find(contents, given):
+        return []
+    return [name for name in contents.variables if name.startswith(given.strip("/").replace(".", "/") + "/")]
+
+
+def _one(contents: Contents, word: str, what: str) -> str:
+    found = find(contents, word)
+    if not found and word.isdecimal() and int(word) < len(contents.columns):
+        word = contents.columns[int(word)]
+        found = find(contents, word)
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise OptionError(
+            f"{contents.path} has several variables named {word!r}: {contents.listing(found)}. "
+            f"Pass the full name, as in {option(what, found[0])}."
+        )
+    if word in contents.skipped:
+        raise OptionError(f"{contents.path}: {word} cannot be the {what}. It is {contents.skipped[word]}.")
+    raise OptionError(
+        f"{contents.path} has no variable {word!r} for {option(what)}. It holds {contents.listing()}."
+    )

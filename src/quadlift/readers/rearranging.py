@@ -1,0 +1,49 @@
+"""Options that change what a file's variables are: runs along an axis, and tables with time across."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from quadlift.errors import FileError, OptionError
+from quadlift.readers.contents import Contents, Variable
+from quadlift.readers.options import Options, option
+from quadlift.readers.stored import unstack
+
+
+def rearranged(contents: Contents, options: Options) -> tuple[Contents, Options]:
+    return _split_runs(*_turned_table(contents, options))
+
+
+def _turned_table(contents: Contents, options: Options) -> tuple[Contents, Options]:
+    """A table whose columns are the snapshots, with its rows as the variables."""
+    if not contents.columns or options.time_axis in (None, 0):
+        return contents, options
+    if options.time_axis not in (1, -1):
+        raise OptionError(f"{contents.path} is a table, so {option('time_axis')} must be 0 or 1.")
+    if fault := next((v.fault for v in contents.variables.values() if v.fault), None):
+        raise FileError(fault)
+    rows = np.column_stack([np.asarray(variable.runs[0]) for variable in contents.variables.values()])
+    variables = {str(i): Variable((row,)) for i, row in enumerate(rows)}
+    return replace(contents, variables=variables, columns=tuple(variables)), replace(options, time_axis=None)
+
+
+def _split_runs(contents: Contents, options: Options) -> tuple[Contents, Options]:
+    """Split along `run_axis` every array that is as long there as the largest."""
+    if options.run_axis is None or not contents.variables:
+        return contents, options
+    name = max(contents.variables, key=lambda name: contents.variables[name].runs[0].size)
+    shape, time_axis = contents.variables[name].shape, options.time_axis
+    if len(shape) < 2 or not 0 <= options.run_axis < len(shape) or options.run_axis == time_axis:
+        raise OptionError(
+            f"{contents.path}: {option('run_axis')} must be an axis of {contents.listing([name])} other than "
+            f"time's, counted from 0, but is {options.run_axis}."
+        )
+    axis, variables = options.run_axis, dict(contents.variables)
+    for name, variable in contents.variables.items():
+        if not variable.is_vector and variable.shape[axis : axis + 1] == (shape[axis],):
+            runs = tuple(part for run in variable.runs for part in unstack(run, axis))
+            dims = variable.dims and variable.dims[:axis] + variable.dims[axis + 1 :]
+            variables[name] = replace(variable, runs=runs, dims=dims)
+    if time_axis is not None:
+        time_axis = time_axis % len(shape) - (time_axis % len(shape) > axis)
+    return replace(contents, variables=variables), replace(options, time_axis=time_axis)

@@ -1,0 +1,62 @@
+"""Choose the writer by the suffix, and refuse early what it could not write."""
+
+from collections.abc import Callable
+from math import prod
+from pathlib import Path
+from shutil import disk_usage
+from typing import TYPE_CHECKING, Any
+
+from quadlift.atomic import PathLike, check_writable, replacing
+from quadlift.data import Layout
+from quadlift.errors import FileError, OptionError
+from quadlift.readers.formats import require
+from quadlift.writers import arrays, matlab, series, table
+from quadlift.writers.results import Results, at_probes
+
+if TYPE_CHECKING:
+    from quadlift.model import Forecast
+
+_SINGLE_FILES: dict[str, Callable[[Results, Path], None]] = {
+    ".npz": arrays.write_npz,
+    ".mat": matlab.write_matlab,
+    ".h5": arrays.write_hdf5,
+    ".hdf5": arrays.write_hdf5,
+    ".nc": arrays.write_netcdf,
+    ".csv": table.write_csv,
+}
+SUFFIXES = (*_SINGLE_FILES, ".pvd")
+
+
+def write(forecast: "Forecast", path: PathLike) -> None:
+    """Stream a forecast to a .npz, .mat, .h5, .nc, .csv or .pvd file, which `read` takes back without options.
+
+    What was at `path` stays as it was unless all of the forecast is written.
+    """
+    results, suffix = Results.of(forecast), Path(path).suffix.lower()
+    check(path, results.layout, len(forecast.times))
+    if suffix == ".pvd":
+        series.write_series(results, Path(path))
+        return
+    with replacing(path) as scratch:
+        _SINGLE_FILES[suffix](results, scratch)
+
+
+def check(path: PathLike, layout: Layout, rows: int | None = None, probes: Any = None) -> None:
+    """Refuse now a forecast of `rows` times, on the grid or at the positions `probes`, that `write` would."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in SUFFIXES:
+        raise OptionError(f"Cannot write {path}: its suffix must be one of {' '.join(SUFFIXES)}.")
+    if probes is not None:
+        layout = at_probes(layout, probes, {field.name: (len(probes),) for field in layout.fields})
+    if suffix == ".csv":
+        table.check_csv(layout)
+    if suffix == ".pvd":
+        require("pyvista", path)
+        series.check_series(layout, rows or 0)
+    check_writable(path)
+    needed = (rows or 0) * sum(prod(field.shape) * (16 if field.is_complex else 8) for field in layout.fields)
+    if needed > (free := disk_usage(Path(path).resolve().parent).free):
+        raise FileError(
+            f"Cannot write {path}: the forecast takes {needed / 2**30:.3g} GiB, and {free / 2**30:.3g} GiB are "
+            "free there. Ask for fewer times or for probes, or choose another disk."
+        )
