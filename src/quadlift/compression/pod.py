@@ -72,7 +72,7 @@ def compress(data: Dataset, work: Work) -> Compressed:
     context = parts.digest([data.layout, [(run.times, run.inputs, run.parameters) for run in data]])
     key = None
     if all(run.source for run in data):
-        key = parts.digest([context, [(run.source, run.fingerprint) for run in data]])
+        key = parts.digest([context, [run.source for run in data]])
 
     with one_blas_thread():
         span = work.remember(key and f"{key} 1", _first_span, passes, vectors)

@@ -114,13 +114,10 @@ class _Cells:
 
     def _is_background(self, quiet: np.ndarray, loud: np.ndarray) -> bool:
         """Whether `quiet` holds only noise, or the ripple that `loud` has too until a front passes."""
-        if self._is_rough(quiet):
-            return not self._is_rough(loud)
         steps = self._by_cell(self._squared_steps())
-        usual_quiet, usual_loud = np.median(steps[:, quiet]), np.median(steps[:, loud])
-        return bool(
-            steps[:, quiet].mean() < 9 * usual_quiet and usual_quiet / 9 < usual_loud < 9 * usual_quiet
-        )
+        usual, usual_loud = np.median(steps[:, quiet]), np.median(steps[:, loud])
+        is_shared = steps[:, quiet].mean() < 9 * usual and usual / 9 < usual_loud < 9 * usual
+        return bool(is_shared) or (self._is_rough(quiet) and not self._is_rough(loud))
 
     def _is_rough(self, cells: np.ndarray) -> bool:
         """Whether these cells change as much in one step as over all time, as noise does."""

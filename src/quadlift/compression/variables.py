@@ -104,7 +104,7 @@ def _cuts_at_jumps(profile: np.ndarray) -> list[int]:
 
 
 def _cuts_between_equal_blocks(profile: np.ndarray) -> Iterator[int]:
-    """Judged on windows as well as cells, to see past walls and the rows of a flattened grid."""
+    """Judged on windows, to see past walls and the rows of a flattened grid."""
     for count in range(2, _MOST_VARIABLES + 1):
         length, rest = divmod(len(profile), count)
         if rest or length < 8:
@@ -114,11 +114,5 @@ def _cuts_between_equal_blocks(profile: np.ndarray) -> Iterator[int]:
         are_hills = (windows[:, [0, -1]].max(axis=1) < 2e-3 * windows.mean(axis=1)).all()
         for left, right in itertools.pairwise(range(count)):
             near = np.r_[windows[left, -3:], windows[right, :3]]
-            if are_hills or (near.all() and _is_edge(near, blocks[left], blocks[right])):
+            if are_hills or (near.all() and _are_jumps(_log_steps(near), 2)[2]):
                 yield right * length
-
-
-def _is_edge(windows: np.ndarray, left: np.ndarray, right: np.ndarray) -> bool:
-    """Whether six windows jump in their middle, and do so from one varying cell to the very next."""
-    (step,) = _log_steps(np.r_[left[left > 0][-1], right[right > 0][0]])
-    return bool(_are_jumps(_log_steps(windows), 2)[2] and abs(step) > _JUMP)

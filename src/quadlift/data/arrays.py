@@ -1,6 +1,8 @@
 """One way to hold and read arrays, whether they are in memory or lazy (Dask, h5py, Zarr, memmap)."""
 
 import sys
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +11,9 @@ import numpy as np
 from quadlift.errors import DataError
 
 Rows = slice | np.ndarray
+
+_IN_MEMORY = ("jax", "jaxlib", "pandas")
+_NETCDF_LOCK = threading.Lock()  # its C library crashes when two threads are in it
 
 
 def numeric(values: Any, what: str) -> np.ndarray:
@@ -28,7 +33,7 @@ def numeric(values: Any, what: str) -> np.ndarray:
 def held(values: Any, what: str) -> Any:
     """`values` untouched if they are lazy, else as a NumPy array."""
     is_stored = hasattr(values, "shape") and isinstance(getattr(values, "dtype", None), np.dtype)
-    if not is_stored or not is_lazy(values) or hasattr(values, "block_until_ready"):
+    if not is_stored or not is_lazy(values) or _library(values) in _IN_MEMORY:
         return numeric(values, what)
     _check_numbers(values.dtype, what)
     if np.isnan(values.shape).any():
@@ -51,7 +56,8 @@ def read(array: Any, rows: Rows, *rest: slice) -> np.ndarray:
     if isinstance(array, RowView):
         return read(array.array, _as_rows(array.rows[rows]), *rest)
     if isinstance(array, np.ndarray) or (isinstance(rows, slice) and (rows.step or 1) > 0):
-        return _fetch(array[(rows, *rest)])
+        with _NETCDF_LOCK if _library(array) == "netCDF4" else nullcontext():
+            return _fetch(array[(rows, *rest)])
     wanted, order = np.unique(np.arange(array.shape[0])[rows], return_inverse=True)
     if hasattr(array, "dask"):
         return _fetch(array[(wanted, *rest)])[order]
@@ -117,6 +123,10 @@ def _fetch(piece: Any) -> np.ndarray:
     elif hasattr(piece, "dask"):
         piece = piece.compute()
     return numeric(piece, "states")
+
+
+def _library(value: Any) -> str:
+    return type(value).__module__.partition(".")[0]
 
 
 def _check_numbers(dtype: np.dtype, what: str) -> None:

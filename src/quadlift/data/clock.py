@@ -70,7 +70,7 @@ class Clock:
 
     def numbers(self, times: Any, clock: "Clock | None" = None) -> np.ndarray:
         """Numbers, dates or durations as numbers on this clock; `clock` is the one that numbers are on."""
-        values = _as_times(times)
+        values = _as_times(times, None if self._is_numpy or self.epoch is None else self.calendar)
         if values.dtype.kind in "iuf":
             return self._convert(values.astype(np.float64), clock or self)
         length = _seconds_in(self.unit)
@@ -153,8 +153,8 @@ def _seconds_in(unit: str | None) -> float | None:
     return _SECONDS_IN.get(_SHORT_UNITS.get(name) or name.removesuffix("s") + "s")
 
 
-def _as_times(times: Any) -> np.ndarray:
-    """An array of real numbers, datetime64, timedelta64 or cftime objects."""
+def _as_times(times: Any, calendar: str | None = None) -> np.ndarray:
+    """An array of real numbers, datetime64, timedelta64 or cftime objects (text, on a `calendar`)."""
     try:
         values = np.ma.filled(times.astype(float), np.nan) if np.ma.is_masked(times) else np.asarray(times)
         if values.dtype.kind in "iufMm":
@@ -170,6 +170,11 @@ def _as_times(times: Any) -> np.ndarray:
             in_utc = [date.astimezone(datetime.UTC).replace(tzinfo=None) for date in values.flat]
             return np.array(in_utc, "M8[us]").reshape(values.shape)
         is_date = isinstance(first, datetime.date) or (isinstance(first, str) and first[4:5] == "-")
+        if is_date and calendar and isinstance(first, str):
+            import cftime
+
+            dates = [cftime.num2date(0, f"days since {text}", calendar) for text in values.flat]
+            return np.array(dates).reshape(values.shape)
         return values.astype("M8[us]" if is_date else np.float64)
     except (TypeError, ValueError) as failure:
         raise DataError(f"times must be real numbers, dates or durations: {failure}") from failure

@@ -115,8 +115,7 @@ class Layout:
             raise DataError(f"{row_name(0)} is complex, but {field.name!r} is real. Give the real part.")
         good = np.isfinite(values)
         if field.mask is not None:
-            masked = field.mask.ravel()[first_cell : first_cell + values.shape[1]]
-            good[:, masked] = np.isnan(values[:, masked])
+            good ^= field.mask.ravel()[first_cell : first_cell + values.shape[1]]
         if good.all():
             return
         row, cell = divmod(int(good.argmin()), values.shape[1])

@@ -1,0 +1,86 @@
+import os
+import socket
+
+import dask.array as da
+import distributed
+import numpy as np
+import pytest
+
+from quadlift.compression import compress, tiles
+from quadlift.data import Dataset
+from quadlift.errors import DataError, OptionError
+from quadlift.work import Work, cluster
+
+TIMES = np.linspace(0, 9, 300)
+STATES = np.sin(np.linspace(0, 5, 400) - TIMES[:, None]) ** 3
+
+
+@pytest.fixture(scope="module")
+def address():
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "silence_logs": 50}
+    with distributed.LocalCluster(dashboard_address="127.0.0.1:0", **options) as local:
+        yield local.scheduler_address
+
+
+def compressed(states, scheduler=None):
+    with Work(scheduler, checkpoint=False) as work:
+        return compress(Dataset(states, TIMES), work)
+
+
+def test_jobs_run_on_the_named_or_the_active_cluster(address):
+    def process(item):
+        return item, os.getpid()
+
+    with Work(address) as work:
+        named = work.map(process, range(8), "Asking")
+    with distributed.Client(address) as client:
+        with Work() as work:
+            active = work.map(process, range(8), "Asking")
+        workers = set(client.run(os.getpid).values())
+    for results in (named, active):
+        assert [item for item, _ in results] == list(range(8))
+        assert {pid for _, pid in results} <= workers
+    with Work() as work:
+        assert work.map(process, [0], "Asking") == [(0, os.getpid())]
+
+
+def test_a_pass_survives_the_loss_of_a_worker(address, tmp_path, monkeypatch):
+    monkeypatch.setattr(tiles, "TILE_CELLS", 10_000)
+    here, mark = os.getpid(), tmp_path / "lost"
+
+    def fatal_once(block, block_id=None):
+        if block_id == (1, 2) and os.getpid() != here and not mark.exists():
+            mark.touch()
+            os._exit(1)
+        return block
+
+    lazy = da.from_array(STATES, (150, 100)).map_blocks(fatal_once, meta=STATES[:0])
+    expected = compressed(lazy)
+    result = compressed(lazy, address)
+    assert mark.exists()
+    assert result.key == expected.key
+    np.testing.assert_allclose(result.scaling.undo(result.coefficients[0] @ result.modes), STATES, atol=1e-9)
+
+
+def test_a_refusal_on_a_worker_reaches_the_user(address):
+    bad = STATES.copy()
+    bad[250, 3] = np.nan
+    with pytest.raises(DataError, match="row 250"):
+        compressed(da.from_array(bad, 100), address)
+
+
+def test_data_that_cannot_travel_is_read_here(address, tmp_path):
+    import h5py
+
+    with distributed.Client(address), h5py.File(tmp_path / "x.h5", "w") as file:
+        file["x"] = STATES
+        for states in (file["x"], da.from_array(STATES, 150).persist()):
+            assert len(compressed(states).modes) == 4
+
+
+def test_an_address_with_no_scheduler_is_refused(monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        with pytest.raises(OptionError, match="Cannot reach"):
+            Work(f"tcp://127.0.0.1:{reserved.getsockname()[1]}").__enter__()
