@@ -7,7 +7,6 @@ annotation leads to, so it cannot make anything else run.
 import dataclasses
 import functools
 import hashlib
-import io
 import json
 import math
 import types
@@ -28,30 +27,8 @@ _NOT_FINITE = ("inf", "-inf", "nan")
 
 def pack(value: Any) -> tuple[Any, dict[str, np.ndarray]]:
     """A tree that is strict JSON, and the arrays it names. An array held twice is stored once."""
-    arrays: dict[str, np.ndarray] = {}
-    names: dict[int, str] = {}
-
-    def tree(node: Any, place: str) -> Any:
-        if isinstance(node, np.generic):
-            node = node.item()
-        if isinstance(node, float) and not math.isfinite(node):
-            return {"float": str(node)}
-        if node is None or isinstance(node, bool | int | float | str):
-            return node
-        if isinstance(node, np.ndarray) and node.dtype.kind in "biufc":
-            name = names.setdefault(id(node), f"{len(names)}_{place}")
-            arrays[name] = node
-            return {"array": name}
-        if _is_part(type(node)):
-            fields = {name: tree(getattr(node, name), name) for name in _field_names(type(node))}
-            return {"part": type(node).__name__, "fields": fields}
-        if isinstance(node, tuple | list):
-            return [tree(item, place) for item in node]
-        if isinstance(node, dict) and all(isinstance(key, str) for key in node):
-            return {"dict": {key: tree(item, place) for key, item in node.items()}}
-        raise TypeError(f"Cannot store the {type(node).__name__} in {place!r}.")
-
-    return tree(value, "value"), arrays
+    found: dict[int, tuple[str, np.ndarray]] = {}
+    return _tree(value, "value", found), dict(found.values())
 
 
 def unpack(annotation: Any, tree: Any, arrays: Mapping[str, np.ndarray], place: str = "value") -> Any:
@@ -114,6 +91,25 @@ def read(path: atomic.PathLike, annotation: Any) -> Any:
         return unpack(annotation, json.loads(archive.read(_INDEX))["value"], arrays)
 
 
+def _tree(node: Any, place: str, found: dict[int, tuple[str, np.ndarray]]) -> Any:
+    if isinstance(node, np.generic):
+        node = node.item()
+    if isinstance(node, float) and not math.isfinite(node):
+        return {"float": str(node)}
+    if node is None or isinstance(node, bool | int | float | str):
+        return node
+    if isinstance(node, np.ndarray) and node.dtype.kind in "biufc":
+        return {"array": found.setdefault(id(node), (f"{len(found)}_{place}", node))[0]}
+    if _is_part(type(node)):
+        fields = {name: _tree(getattr(node, name), name, found) for name in _field_names(type(node))}
+        return {"part": type(node).__name__, "fields": fields}
+    if isinstance(node, tuple | list):
+        return [_tree(item, place, found) for item in node]
+    if isinstance(node, dict) and all(isinstance(key, str) for key in node):
+        return {"dict": {key: _tree(item, place, found) for key, item in node.items()}}
+    raise TypeError(f"Cannot store the {type(node).__name__} in {place!r}.")
+
+
 @contextmanager
 def _opened(path: atomic.PathLike) -> Iterator[zipfile.ZipFile]:
     with open(path, "rb") as file:
@@ -135,7 +131,7 @@ def _opened(path: atomic.PathLike) -> Iterator[zipfile.ZipFile]:
 def _read_array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
     with archive.open(name) as member:
         # Reading to the end first checks the CRC, so that a damaged header is never parsed.
-        while member.read(128 * io.DEFAULT_BUFFER_SIZE):
+        while member.read(2**20):
             pass
     with archive.open(name) as member:
         try:

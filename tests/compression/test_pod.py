@@ -194,3 +194,13 @@ def test_edited_data_does_not_resume(tmp_path, wrap):
     with h5py.File(tmp_path / "x.h5") as file, Work(checkpoint=tmp_path / "kept") as work:
         data = Dataset(wrap(file["x"]), np.arange(300))
         assert_consistent(compress(data, work), data)
+
+
+@pytest.mark.parametrize("shape", [(8, 300), (300, 8)])
+def test_the_same_rows_in_another_order_do_not_resume(tmp_path, shape):
+    states = np.random.default_rng(0).integers(9, size=shape)
+    swapped = states[[0, 2, 1, *range(3, len(states))]]
+    interrupted(Dataset(Chunked(states), np.arange(len(states))), tmp_path)
+    with Work(checkpoint=tmp_path) as work:
+        data = Dataset(Chunked(swapped), np.arange(len(states)))
+        assert_consistent(compress(data, work), data)

@@ -50,11 +50,15 @@ class Compressed:
 
 @dataclass(frozen=True, eq=False)
 class _Span:
-    """An orthonormal basis by strip; `negligible` is the share of the squared norm that modes may leave."""
+    """An orthonormal basis by strip; `negligible` is the share of the squared norm that modes may leave.
+
+    `mark` is a digest of a random sum of the rows, which any change to the values alters.
+    """
 
     measured: Measured
     basis: list[np.ndarray]
     negligible: float
+    mark: str
 
 
 def measure_scaling(data: Dataset, work: Work) -> Scaling:
@@ -70,22 +74,27 @@ def compress(data: Dataset, work: Work) -> Compressed:
     passes = Passes(data, work, vectors)
     is_complete = vectors in (passes.rows, passes.size)
     context = parts.digest([data.layout, [(run.times, run.inputs, run.parameters) for run in data]])
-    key = None
-    if all(run.source for run in data):
-        key = parts.digest([context, [run.source for run in data]])
+    sources = [run.source for run in data]
+    key = parts.digest([context, sources]) if any(run.is_lazy for run in data) else None
+
+    def project(span: _Span) -> tuple[Projection, str | None]:
+        # Another machine may find another basis for the same span, so the basis is part of the key.
+        own_key = key and parts.digest([key, span.mark, [part.sum(axis=0) for part in span.basis]])
+        return work.remember(
+            own_key, passes.project, span.measured.scaling, span.basis, "Compressing"
+        ), own_key
 
     with one_blas_thread():
-        span = work.remember(key and f"{key} 1", _first_span, passes, vectors)
-        scaling = span.measured.scaling
-        if key is None and vectors < passes.size and any(run.is_lazy for run in data):
-            # Nothing vouches for these values, so the first pass is always made, and identifies them.
-            key = parts.digest([context, scaling, [part[-1] for part in span.basis]])
-        projection = work.remember(key and f"{key} 2", passes.project, scaling, span.basis, "Compressing")
+        # Where no source vouches for the values, the first pass is always made, and its mark does.
+        span = work.remember(key if all(sources) else None, _first_span, passes, vectors)
+        projection, first_key = project(span)
         missed = _outside(projection).sum() / projection.squares.sum()
         if not is_complete and missed > max(_TAIL_WORTH_REFINING**2, span.negligible):
             span.basis.clear()  # there may be no room for two
-            span = work.remember(key and f"{key} 3", _refined_span, passes, span, projection)
-            projection = work.remember(key and f"{key} 4", passes.project, scaling, span.basis, "Compressing")
+            span = work.remember(
+                first_key and f"{first_key} refined", _refined_span, passes, span, projection
+            )
+            projection, _ = project(span)
         outside = np.zeros(passes.rows) if is_complete else _outside(projection)
         return _truncate(passes, span, projection, outside, context)
 
@@ -108,23 +117,26 @@ def _vector_count(rows: int, size: int) -> int:
 
 
 def _first_span(passes: Passes, vectors: int) -> _Span:
+    random = np.random.default_rng(0)
     if vectors == passes.size:
-        weights = np.empty((passes.rows, 0))
+        weights = random.uniform(-1, 1, (passes.rows, 1))  # for the mark alone
     elif vectors == passes.rows:
         weights = np.eye(vectors)
     else:
-        weights = np.random.default_rng(0).uniform(-1, 1, (passes.rows, vectors))
+        weights = random.uniform(-1, 1, (passes.rows, vectors))
     is_complete = vectors in (passes.rows, passes.size)
     precision = np.float64 if is_complete else _stored_precision(passes.data)
     sketch = passes.sketch(weights, "Reading the data", precision)
     measured = choose_scaling(passes.data, sketch.mean, sketch.variance)
+    mix = random.uniform(1, 2, weights.shape[1])
+    mark = parts.digest([sketch.mean, sketch.variance, [mix @ part for part in sketch.sums]])
     # Products in float32 add rounding errors of their own.
     negligible = max(_TAIL**2, measured.rounding + float(np.finfo(precision).eps) ** 2)
     if vectors == passes.size:
         basis = [np.eye(vectors)[:, strip.columns] for strip in passes.strips]
     else:
         basis = _orthonormal(passes, sketch.sums, measured.scaling, 0.0 if is_complete else negligible)
-    return _Span(measured, basis, negligible)
+    return _Span(measured, basis, negligible, mark)
 
 
 def _refined_span(passes: Passes, span: _Span, projection: Projection) -> _Span:
