@@ -1,4 +1,4 @@
-"""Files in. Each format yields `Contents`; `choice` decides what its variables are for, and `assembly` joins them."""
+"""Files in. Each format yields `Contents`, `choice` gives them their parts, `assembly` joins them."""
 
 from quadlift.readers.files import Start, read, read_inputs, read_start
 from quadlift.readers.info import describe

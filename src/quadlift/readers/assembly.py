@@ -1,42 +1,48 @@
 """Join the chosen variables of one or more files into a Dataset, with their names, units and positions."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from quadlift.data import Clock, Dataset, Description, Layout
-from quadlift.errors import DataError, OptionError
+from quadlift.data import Clock, Dataset, Description, Layout, Run
+from quadlift.errors import DataError
 from quadlift.readers import placing, values
 from quadlift.readers.choice import Choice, names_variables
 from quadlift.readers.contents import squeezed
 from quadlift.readers.formats import blaming
-from quadlift.readers.options import Options, option
+from quadlift.readers.options import Options
 
 LOADED_BYTES = 2**28  # larger states stay on disk, where the format allows it
 
 
+@dataclass(frozen=True)
+class _States:
+    fields: dict[str, list[Any]]  # the runs of each
+    named: bool
+    description: Description
+    coordinates: dict[str, Any] = field(default_factory=dict)
+
+
 def assemble(choices: list[Choice], options: Options) -> Dataset:
-    """With `options.like`, the result has the model's fields and clock, and the inputs that were found."""
+    """With `options.like`, the result has the model's fields and clock, but the inputs that were found."""
     size = sum(run.nbytes for c in choices for name in c.states for run in c.contents.variables[name].runs)
-    given = None if names_variables(options.parameters) else options.parameters
-    counts = [values.run_count(choice) for choice in choices]
-    if given is not None:
-        given = values.given_parameters(given, sum(counts), options.like)
-        if not isinstance(given, list | tuple | np.ndarray) or len(given) != sum(counts):
-            raise OptionError(
-                f"{option('parameters')} must give one number or vector for each of the {sum(counts)} runs, "
-                "as in [[1, 2], [3, 4]] or '1,2;3,4'."
-            )
-    runs, layout = [], options.like
-    for choice, first, count in zip(choices, np.cumsum([0, *counts]), counts, strict=False):
-        own = None if given is None else list(given[first : first + count])
+    given = None
+    if options.parameters is not None and not names_variables(options.parameters):
+        given = values.given_parameters(options.parameters, sum(map(values.run_count, choices)), options.like)
+    runs: list[Run] = []
+    for choice in choices:
+        parameters = given and given[len(runs) : len(runs) + values.run_count(choice)]
         try:
             with blaming(choice.contents.path):
-                data = _dataset(choice, own, options.like, load=size <= LOADED_BYTES)
-            if layout is None or (layout is options.like and not runs):
-                drive = {key: getattr(data.layout, key) for key in ("input_names", "parameter_names")}
-                layout = replace(layout or data.layout, **drive)
+                data = _dataset(choice, parameters, options.like, load=size <= LOADED_BYTES)
+            if not runs:
+                own = data.layout
+                layout = (
+                    replace(options.like, input_names=own.input_names, parameter_names=own.parameter_names)
+                    if options.like
+                    else own
+                )
             runs += Dataset.of(data, layout)
         except DataError as failure:
             raise DataError(f"{choice.contents.path}: {failure}") from None
@@ -45,96 +51,91 @@ def assemble(choices: list[Choice], options: Options) -> Dataset:
 
 def _dataset(choice: Choice, parameters: Any, like: Layout | None, load: bool) -> Dataset:
     variables = choice.contents.variables
-    labels = [values.label(choice, name) for name in choice.states]
-    if like and like.named and len(labels) == len(like.fields) and set(labels).isdisjoint(like.slices):
-        labels = list(like.slices)
-    named = like.named if like else len(labels) > 1 or variables[choice.states[0]].role == "field"
-    is_columns = choice.contents.columns and all(
-        choice.axes[n] == 0 and len(variables[n].shape) == 1 for n in choice.states
-    )
-    if is_columns and not (like and like.named):
-        fields = {"states": values.side_by_side(choice, choice.states)}
-        named, coordinates = False, {}
-        units = {variables[name].unit for name in choice.states}
-        unit = units.pop() if len(units) == 1 else None
-        has_header = not all(label.isdigit() for label in labels)
-        description = Description(
-            units={"states": unit} if unit else {},
-            channel_names={"states": tuple(labels)} if has_header else {},
-        )
+    are_columns = all(choice.axes[name] == 0 and len(variables[name].shape) == 1 for name in choice.states)
+    if choice.contents.columns and are_columns and not (like and like.named):
+        states = _channels(choice)
     else:
-        names = dict(zip(labels, choice.states, strict=True))
-        fields = {label: values.time_first(choice, name) for label, name in names.items()}
-        named = named or len(fields) > 1
-        description, coordinates = _labels(
-            choice, names, {label: runs[0].shape[1:] for label, runs in fields.items()}
-        )
-    if load:
-        fields = {label: [np.asarray(run) for run in runs] for label, runs in fields.items()}
+        states = _fields(choice, like)
     if like:
-        fields, description, coordinates = _in_model_shape(fields, description, coordinates, like)
+        states = _in_model_shape(states, like)
+    fields = {name: list(map(np.asarray, runs)) if load else runs for name, runs in states.fields.items()}
 
     times, clock = values.times(choice, like)
-    inputs = values.side_by_side(choice, choice.inputs) if choice.inputs else None
-    parameters = values.parameters(choice) if choice.parameters else parameters
-    description = replace(
-        description,
-        clock=clock or (Clock() if like and times[0].dtype.kind not in "Mm" else None),
-        input_names=values.column_labels(choice, choice.inputs, inputs[0].shape[1]) if inputs else (),
-        parameter_names=values.column_labels(choice, choice.parameters, np.size(parameters[0]))
-        if parameters
-        else (),
-        sources=tuple(values.sources(choice)),
-    )
-    return Dataset(
-        fields if named else next(iter(fields.values())),
-        times,
-        inputs,
-        parameters,
-        coordinates,
-        description=description,
-    )
+    if clock is None and times[0].dtype.kind not in "Mm":
+        clock = Clock()
+    description = replace(states.description, clock=clock, sources=tuple(values.sources(choice)))
+    inputs = None
+    if choice.inputs:
+        inputs = values.side_by_side(choice, choice.inputs)
+        description = replace(
+            description, input_names=values.column_labels(choice, choice.inputs, inputs[0].shape[1])
+        )
+    if choice.parameters:
+        parameters = values.parameters(choice)
+        labels = values.column_labels(choice, choice.parameters, parameters[0].size)
+        description = replace(description, parameter_names=labels)
+    runs = fields if states.named else next(iter(fields.values()))
+    return Dataset(runs, times, inputs, parameters, states.coordinates, description=description)
 
 
-def _labels(
-    choice: Choice, names: dict[str, str], shapes: dict[str, tuple[int, ...]]
-) -> tuple[Description, dict[str, Any]]:
-    """The description and the coordinates of fields, given each one's variable and snapshot shape."""
+def _channels(choice: Choice) -> _States:
+    """Columns of a table, as one array."""
+    description = Description()
+    unit, *others = {choice.contents.variables[name].unit for name in choice.states}
+    if unit and not others:
+        description.units[description.name] = unit
+    if not all(name.isdigit() for name in choice.states):
+        description.channel_names[description.name] = choice.states
+    return _States({description.name: values.side_by_side(choice, choice.states)}, False, description)
+
+
+def _fields(choice: Choice, like: Layout | None) -> _States:
+    """Each variable as a field of its own."""
     contents = choice.contents
-    description, coordinates = Description(name=next(iter(names))), {}
-    for label, name in names.items():
-        variable, shape = contents.variables[name], shapes[label]
-        dims = tuple(dim for axis, dim in enumerate(variable.dims or ()) if axis != choice.axes[name])
-        axes = placing.axis_names(contents, name, shape, dims)
-        if positions := choice.coordinates or placing.position_names(contents, name, shape):
-            coordinates[label] = placing.positions(contents, positions, shape)
-        if variable.unit:
-            description.units[label] = variable.unit
-        if variable.channels:
-            description.channel_names[label] = variable.channels
-        description.dims[label] = dims or (
-            tuple(values.label(choice, str(n)) for n in axes) if all(axes) else ()
-        )
-        for dim, axis in zip(description.dims[label], axes, strict=False):
-            if axis and (unit := contents.variables[axis].unit):
-                description.axis_units[dim] = unit
-        description.axes[label] = tuple(
-            n and np.ravel(np.asarray(contents.variables[n].runs[0])) for n in axes
-        )
-    if mesh := contents.mesh:
+    labels = [values.label(choice, name) for name in choice.states]
+    if like and like.named and len(labels) == len(like.fields):
+        spare = (name for name in like.slices if name not in labels)  # other names stand in for these
+        labels = [label if label in like.slices else next(spare) for label in labels]
+    names = dict(zip(labels, choice.states, strict=True))
+    mesh = contents.mesh
+    if mesh:
         mesh = replace(mesh, association={label: mesh.association[name] for label, name in names.items()})
-    return replace(description, mesh=mesh), coordinates
+    named = len(names) > 1 or (like.named if like else contents.variables[choice.states[0]].role == "field")
+    states = _States({}, named, Description(name=labels[0], mesh=mesh))
+    for label, name in names.items():
+        _add_field(states, choice, label, name)
+    return states
 
 
-def _in_model_shape(
-    fields: dict[str, list[Any]], description: Description, coordinates: dict[str, Any], like: Layout
-) -> tuple[dict[str, list[Any]], Description, dict[str, Any]]:
-    """Add or drop axes of length 1, in which formats differ. The labels then no longer fit, and go."""
+def _add_field(states: _States, choice: Choice, label: str, name: str) -> None:
+    contents, description = choice.contents, states.description
+    variable, runs = contents.variables[name], values.time_first(choice, name)
+    states.fields[label], shape = runs, runs[0].shape[1:]
+    if positions := choice.coordinates or placing.position_names(contents, name, shape):
+        states.coordinates[label] = placing.positions(contents, positions, shape)
+    if variable.unit:
+        description.units[label] = variable.unit
+    if variable.channels:
+        description.channel_names[label] = variable.channels
+
+    dims = tuple(dim for axis, dim in enumerate(variable.dims or ()) if axis != choice.axes[name])
+    names = placing.axis_names(contents, name, shape, dims)
+    if not dims and None not in names:
+        dims = tuple(contents.leaf(str(axis)) for axis in names)
+    axes = [contents.variables[axis] if axis else None for axis in names]
+    description.dims[label] = dims
+    description.axes[label] = tuple(
+        None if axis is None else np.asarray(axis.runs[0]).ravel() for axis in axes
+    )
+    description.axis_units.update({dim: a.unit for dim, a in zip(dims, axes, strict=False) if a and a.unit})
+
+
+def _in_model_shape(states: _States, like: Layout) -> _States:
+    """Add or drop axes of length 1, in which formats differ. The file's labels then no longer fit, and go."""
     wanted = {field.name: field.shape for field in like.fields}
-    for label, runs in list(fields.items()):
-        shape = wanted.get(label) if like.named else like.fields[0].shape
-        own = runs[0].shape[1:]
+    for label, runs in states.fields.items():
+        shape, own = wanted.get(label) if like.named else like.fields[0].shape, runs[0].shape[1:]
         if shape is not None and shape != own and squeezed(shape) == squeezed(own):
-            fields = fields | {label: [np.asarray(run).reshape(len(run), *shape) for run in runs]}
-            description, coordinates = Description(name=description.name), {}
-    return fields, description, coordinates
+            reshaped = {label: [np.asarray(run).reshape(len(run), *shape) for run in runs]}
+            states = _States(states.fields | reshaped, states.named, Description(states.description.name))
+    return states

@@ -1,6 +1,7 @@
 """Decide what each variable of a file is for, whatever its format, or refuse with the candidates."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -10,9 +11,8 @@ import numpy as np
 from quadlift.data import Field, Layout
 from quadlift.errors import FileError, OptionError
 from quadlift.readers import timing
-from quadlift.readers.contents import Contents, Variable, spread
+from quadlift.readers.contents import SPACE_NAME, Contents, Variable, spread
 from quadlift.readers.options import Options, find, members, option, resolve
-from quadlift.readers.placing import SPACE_NAME
 from quadlift.readers.rearranging import rearranged
 
 _FEW_CHANNELS = 10  # beside a larger snapshot, single series are diagnostics and not rivals
@@ -53,28 +53,27 @@ def choose(contents: Contents, options: Options) -> Choice:
     named_times = resolve(contents, options.times, "times")
 
     taken = {*inputs, *parameters, *coordinates, *named_times}
-    pool = [name for name, v in contents.variables.items() if name not in taken and v.role != "auxiliary"]
-    states = states or _known_states(contents, [name for name in group or pool if name in pool], like)
-    others = [name for name in pool if name not in states]
-    clocks = list(named_times) or timing.time_candidates(contents, [n for n in others if n in group], options)
-    clocks = clocks or timing.time_candidates(contents, others, options)
-    pool = [name for name in group or pool if name in pool and name not in clocks]
-    times = _one_clock(contents, clocks, states or pool, options, insist=bool(named_times))
-    states = states or _guessed_states(contents, pool, times, like)
     if twice := taken.intersection(states):
-        raise OptionError(
-            f"{contents.path}: {twice.pop()} is named for two purposes. Give each its own variable."
-        )
+        raise OptionError(f"{contents.path}: {twice.pop()} is named for two purposes. Name each once.")
 
+    free = [name for name, v in contents.variables.items() if name not in taken and v.role != "auxiliary"]
+    pool = [name for name in free if name in group] if group else free
+    states = states or _known_states(contents, pool, like)
+    clocks = list(named_times)
+    for names in (pool, free) if group else (free,):  # a group's own times come first
+        clocks = clocks or timing.time_candidates(contents, _without(names, states), options)
+    pool = _without(pool, clocks)
+    times = _one_clock(contents, clocks, states or pool, options)
+    states = states or _guessed_states(contents, pool, times, like)
+
+    for name in filter(None, (*states, *inputs, *parameters, None if options.dt else times)):
+        if fault := contents.variables[name].fault:
+            raise FileError(f"{fault} (column {name})")
     axes = {
         name: timing.time_axis(contents, name, times, _field(contents, name, like), options)
         for name in states
     }
-    for name in inputs:
-        axes[name] = _input_axis(contents, name, states[0], axes[states[0]])
-    for name in (*states, *inputs, *parameters, *[times] * (times is not None)):
-        if fault := contents.variables[str(name)].fault:
-            raise FileError(f"{fault} (column {name})")
+    axes |= {name: _input_axis(contents, name, states[0], axes[states[0]]) for name in inputs}
     dt = options.dt or (None if times else _stated_step(contents))
     return Choice(contents, states, None if dt else times, dt, inputs, parameters, coordinates, axes)
 
@@ -99,12 +98,12 @@ def known(contents: Contents, what: str, like: Layout | None) -> tuple[str, ...]
 
 def _known_states(contents: Contents, pool: list[str], like: Layout | None) -> tuple[str, ...]:
     """The states that the model knows by name, or else that the file marks or calls so."""
-    wishes = []
+    wishes, allowed = [], set(pool)
     if like:
         wishes += [like.fields[0].channel_names] if contents.columns and not like.named else []
         wishes += [tuple(field.name for field in like.fields)]
     for labels in wishes:
-        found = [[name for name in find(contents, label) if name in pool] for label in labels]
+        found = [[name for name in find(contents, label) if name in allowed] for label in labels]
         if found and all(len(names) == 1 for names in found):
             return tuple(names[0] for names in found)
     if marked := tuple(name for name in pool if contents.variables[name].role in ("states", "field")):
@@ -113,9 +112,9 @@ def _known_states(contents: Contents, pool: list[str], like: Layout | None) -> t
     return called if len(called) == 1 else ()
 
 
-def _one_clock(
-    contents: Contents, clocks: list[str], pool: Any, options: Options, insist: bool
-) -> str | None:
+def _one_clock(contents: Contents, clocks: list[str], pool: Sequence[str], options: Options) -> str | None:
+    """Of the candidates for the times, the one that goes with the candidates for the states."""
+    insist = options.times is not None
     if insist and (len(clocks) > 1 or not contents.variables[clocks[0]].is_vector):
         raise OptionError(
             f"{contents.path}: {option('times')} must name one vector, not {contents.listing(clocks)}."
@@ -132,6 +131,7 @@ def _one_clock(
         fitting = [clock for clock in fitting if contents.group(clock) == group] or fitting
     if options.dt is not None:
         return fitting[0] if fitting else None
+    pool = [name for name in pool if any(fits(clock, name) for clock in fitting)] or pool
     if any(not _equal(contents.variables[fitting[0]], contents.variables[other]) for other in fitting[1:]):
         states = (
             ""
@@ -155,30 +155,29 @@ def _guessed_states(
 ) -> tuple[str, ...]:
     variables = contents.variables
     pool = [name for name in pool if variables[name].runs[0].dtype.kind in "biufc"]
-    pool = [name for name in pool if not timing.is_counter(contents, name)]
+    pool = [
+        name
+        for name in pool
+        if not (timing.is_counter(contents, name) or timing.is_time_like(contents, name))
+    ]
     if like and like.named and not contents.columns:
         raise OptionError(
-            f"{contents.path} holds {contents.listing()}, but the model has the fields {', '.join(like.slices)}. "
-            f"Name a variable for each, in that order, with {option('states')}."
+            f"{contents.path} holds {contents.listing()}, but the model has the fields "
+            f"{', '.join(like.slices)}. Name a variable for each, in that order, with {option('states')}."
         )
-    candidates = [n for n in pool if like and timing.time_axes(contents, n, times, like.fields[0])]
-    if contents.columns:
-        candidates = (
-            [name for name in candidates if variables[name].shape == like.fields[0].shape] if like else []
-        )
-        if pool and not candidates:
-            return tuple(pool)
-    elif not candidates:
+    fields = {name: _field(contents, name, like) for name in pool}
+    candidates = [
+        name for name in pool if fields[name] and timing.time_axes(contents, name, times, fields[name])
+    ]
+    if contents.columns and pool and (not candidates or (like and like.named)):
+        return tuple(pool)
+    if not candidates:
         candidates = [
             n for n in pool if variables[n].runs[0].size > 1 and timing.time_axes(contents, n, times)
         ]
     if like or not times:
-        grids = [
-            name
-            for name in candidates
-            if variables[name].is_vector and SPACE_NAME.fullmatch(contents.leaf(name))
-        ]
-        candidates = [name for name in candidates if name not in (*grids, "coordinates")] or candidates
+        grids = [n for n in candidates if variables[n].is_vector and SPACE_NAME.fullmatch(contents.leaf(n))]
+        candidates = _without(candidates, [*grids, "coordinates"]) or candidates
     if any(_is_field(variables[name], variables.get(times or "")) for name in candidates):
         candidates = [name for name in candidates if not variables[name].is_vector]
     if len(candidates) == 1 and times and not like:
@@ -221,8 +220,14 @@ def _field(contents: Contents, name: str, like: Layout | None) -> Field | None:
     """The model's field that this variable would be."""
     if like is None:
         return None
-    label = contents.variables[name].label or contents.leaf(name)
-    return next((field for field in like.fields if field.name == label or not like.named), None)
+    variable = contents.variables[name]
+    if like.named:
+        return next((f for f in like.fields if f.name == (variable.label or contents.leaf(name))), None)
+    # A column is one channel, unless the table is too narrow to hold a snapshot in each row.
+    is_channel = (
+        contents.columns and len(variable.shape) == 1 and prod(like.fields[0].shape) <= len(contents.columns)
+    )
+    return None if is_channel else like.fields[0]
 
 
 def _input_axis(contents: Contents, name: str, states: str, axis: int | None) -> int | None:
@@ -242,6 +247,11 @@ def _stated_step(contents: Contents) -> float | None:
     runs = [run for name in find(contents, "dt") for run in contents.variables[name].runs]
     steps = {np.asarray(run).item() if run.size == 1 and run.dtype.kind in "iuf" else 0 for run in runs}
     return float(min(steps)) if len(steps) == 1 and min(steps) > 0 else None
+
+
+def _without(names: list[str], others: Sequence[str]) -> list[str]:
+    excluded = set(others)
+    return [name for name in names if name not in excluded]
 
 
 def _equal(first: Variable, second: Variable) -> bool:

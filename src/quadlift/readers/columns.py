@@ -1,5 +1,6 @@
 """Turn the rows of a text table into columns of numbers and dates, through pandas."""
 
+import csv
 import io
 import re
 import warnings
@@ -13,9 +14,16 @@ from pandas.tseries.api import guess_datetime_format
 from quadlift.errors import FileError
 from quadlift.readers.contents import Variable
 
+SEPARATORS = ("\t", ";", "|", ",", " ")  # " " stands for any white space
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|%|//|!)[#%!]*")  # but not a spreadsheet's #N/A or #DIV/0!
+
+_NUMBER_LIKE = re.compile(r"[^A-Za-z]*\d.*")  # such as 1,234.5 or 12 kg, but not a label like run1
 _REAL = r"(\d+[.,]?\d*|[.,]\d+)([eEdD][-+]?\d+)?"
 NUMBER = re.compile(rf"[-+−]?({_REAL}|(?i:nan|inf))|\(?[-+]?{_REAL}[-+]{_REAL}[ij]\)?")
-_DAY = r"\d{4}-\d\d(-\d\d)?|\d{1,4}([-/.])\d\d?\2\d{1,4}|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+_DAY = (
+    r"\d{4}-\d\d(-\d\d)?|\d{1,4}(?P<mark>[-/.])\d\d?(?P=mark)\d{1,4}"
+    r"|\d\d?[- ][A-Za-z]{3,9}[- ]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}"
+)
 _DATE = re.compile(rf"({_DAY})([T, ]+\d\d?:\d\d.*)?")
 _TIME_OF_DAY = re.compile(r"\d+:\d\d(:\d\d([.,]\d+)?)?")
 
@@ -29,6 +37,14 @@ class Rows:
 
     def at(self, row: int) -> str:
         return f"{self.path}, line {list(self.lines)[row]}"
+
+
+def split(line: str, separator: str) -> list[str]:
+    if separator == " ":
+        return [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+', line.partition(" #")[0])]
+    if separator not in line:
+        return [line.strip().strip('"')]
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
 
 
 def is_value(cell: str) -> bool:
@@ -49,7 +65,7 @@ def parse_columns(rows: Rows) -> list[Variable | str]:
         elif _mostly(_DATE, cells):
             columns.append(_dates(frame[i].str.strip(), rows))
         elif not _mostly(_TIME_OF_DAY, cells):
-            columns.append("text")
+            columns.append(_numbers(frame[i], decimal, rows) if _mostly(_NUMBER_LIKE, cells) else "text")
         elif isinstance(previous, Variable) and previous.runs[0].dtype.kind == "M":
             columns[-1] = _dates(frame[i - 1].str.strip() + " " + frame[i].str.strip(), rows)
             columns.append("read with the date before it")
@@ -82,15 +98,12 @@ def _decimal_mark(rows: Rows) -> str:
 def _frame(rows: Rows, decimal: str) -> pd.DataFrame:
     width = len(rows.sample[0])
     # A spare column catches rows that are too long, which pandas would otherwise shift or cut.
-    text = "\n".join(line.partition(" #")[0].rstrip(f" \t{rows.separator}") for line in rows.lines.values())
+    header = rows.separator.join(map(str, range(width + 1)))
+    lines = [line.partition(" #")[0] if rows.separator == " " else line for line in rows.lines.values()]
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
             frame = pd.read_csv(
-                io.StringIO(
-                    (" " if rows.separator == " " else rows.separator).join(map(str, range(width + 1)))
-                    + "\n"
-                    + text
-                ),
+                io.StringIO("\n".join([header, *lines])),
                 sep=r"\s+" if rows.separator == " " else rows.separator,
                 usecols=range(width + 1),
                 index_col=False,
@@ -102,9 +115,9 @@ def _frame(rows: Rows, decimal: str) -> pd.DataFrame:
         raise FileError(
             f"{rows.path} is not a regular table: {failure}. Look for an unclosed quote."
         ) from failure
-    uneven = frame[width].notna()
+    uneven = frame[width].notna().to_numpy()
     if rows.separator == " ":
-        uneven |= [len(line.split()) < width for line in rows.lines.values()]
+        uneven = uneven | [len(line.split()) < width for line in lines]
     if uneven.any():
         raise FileError(
             f"{rows.at(uneven.argmax())} does not have {width} values, as the other rows do. Mend it."
@@ -155,11 +168,9 @@ def _dates(column: pd.Series, rows: Rows) -> Variable:
     readings = [pd.to_datetime(column, format=f or "ISO8601", utc=True, errors="coerce") for f in formats]
     readings.sort(key=lambda dates: (dates.isna().sum(), not dates.is_monotonic_increasing))
     best, other = readings[0], readings[-1]
-    fault = None
-    if best.isna().any():
-        row = best.isna().argmax()
-        fault = f"{rows.at(row)}: {column.iloc[row]!r} cannot be read as a date. Write dates as 2024-01-31 13:45:00."
-    elif other.is_monotonic_increasing and not other.equals(best):
-        row = (other != best).argmax()
-        fault = f"{rows.at(row)}: {column.iloc[row]!r} could have the day or the month first. Write dates as 2024-01-31."
-    return Variable((best.dt.tz_localize(None).to_numpy(),), fault=fault)
+    wrong, problem = best.isna(), "cannot be read as a date"
+    if not wrong.any() and other.is_monotonic_increasing:
+        wrong, problem = other != best, "could have the day or the month first"
+    row = wrong.argmax()
+    fault = f"{rows.at(row)}: {column.iloc[row]!r} {problem}. Write dates as 2024-01-31 13:45:00."
+    return Variable((best.dt.tz_localize(None).to_numpy(),), fault=fault if wrong.any() else None)

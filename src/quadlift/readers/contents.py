@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,13 @@ from quadlift.readers.stored import Array, Stored, unstack
 # Files that quadlift writes mark each variable's part in this attribute, so they read back unaided.
 # Formats without attributes keep all of them as JSON in a text variable of the same name.
 NOTE = "quadlift"
+
+# A capital T, as in T1 or T_out, is more often a temperature.
+TIME_NAME = re.compile(
+    r"t|tt|ts|tout|t_(s|sec|ms)|t ?/ ?\w+|[tT][_ ]?(span|vec|vals?|values|eval|grid|data|star|train|test|all)"
+    r"|(?i:t-coordinate|(.*[_ .-])?(times?|dates?|datetimes?|timestamps?)([_ ./-].*|\d+|vec|vector|steps|points)?)"
+)
+SPACE_NAME = re.compile(r"[xyz](_?(grid|span|vec)|-coordinate)?|xx|space|grid|lat(itude)?|lon(gitude)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +78,15 @@ class Contents:
         """A variable's name within its group. A table has no groups, but may have a column "dx/dt"."""
         return name if self.columns else name.rpartition("/")[2]
 
+    @cached_property
+    def index(self) -> dict[str, list[str]]:
+        """The variables that a word can mean: by label, or else by full name, or else by name in a group."""
+        by_leaf: dict[str, list[str]] = {}
+        for name in self.variables:
+            by_leaf.setdefault(self.leaf(name), []).append(name)
+        labelled = {variable.label: [name] for name, variable in self.variables.items() if variable.label}
+        return by_leaf | {name: [name] for name in self.variables} | labelled
+
     def group(self, name: str) -> str:
         return name.removesuffix(self.leaf(name))
 
@@ -122,7 +139,7 @@ def _flatten(node: Any, name: str) -> dict[str, Any]:
         return {name: node}
     if isinstance(node, list):
         return _as_runs([_flatten(member, name) for member in node])
-    found = {}
+    found: dict[str, Any] = {}
     for key, member in _numbered_groups_as_runs(node).items():
         found |= _flatten(member, f"{name}/{key}" if name else key)
     return found

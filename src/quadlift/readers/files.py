@@ -44,7 +44,7 @@ def read(
     Args:
         states: the variable or columns that hold the states; several as a list or with commas between.
             Columns may be given by number, from 0.
-        times: the variable or column that holds the times.
+        times: the variable or column that holds the times; a number picks a column of a lone matrix too.
         dt: the time step, in place of `times`.
         time_axis: the axis of the states along which time runs, from 0.
         run_axis: the axis along which an array stacks several runs.
@@ -72,7 +72,7 @@ def read_start(paths: Paths, layout: Layout, **options: Any) -> Start:
 def read_inputs(
     path: Paths, layout: Layout, inputs: Names = None, **options: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Times on the model's clock, and its inputs (time, m) there. Takes `times`, `dt` and `time_axis`."""
+    """Times on the model's clock and the inputs (time, m). Takes `times`, `dt` and `time_axis`."""
     contents, *more = open_files(path)
     labels = layout.input_names
     if not labels:
@@ -87,8 +87,8 @@ def read_inputs(
         ([times], clock), [samples] = values.times(choice, like), values.side_by_side(choice, choice.states)
     if samples.shape[1] != len(labels):
         raise DataError(
-            f"{contents.path} has {samples.shape[1]} inputs in {contents.listing(choice.states)}, but the model "
-            f"has {len(labels)}: {', '.join(labels)}. Give its columns or variables those names."
+            f"{contents.path} has {samples.shape[1]} inputs in {contents.listing(choice.states)}, "
+            f"but the model has {len(labels)}: {', '.join(labels)}. Use those names in the file."
         )
     times = checked_times(layout.clock.numbers(times, clock), layout.clock, f"The times in {contents.path}")
     return times, checked_inputs(samples, times, f"The input in {contents.path}")
@@ -112,7 +112,8 @@ def dataset_of(choices: list[Choice], options: Options) -> Dataset:
         if len(expected) != len(came):
             raise OptionError(
                 f"The model has {len(expected)} {what} {list(expected)}, but {len(came)} were found in "
-                f"{choices[0].contents.path}, which holds {choices[0].contents.listing()}. Pass {option(what)}."
+                f"{choices[0].contents.path}, which holds {choices[0].contents.listing()}. "
+                f"Pass {option(what)}."
             )
     return Dataset.of(data, like)
 

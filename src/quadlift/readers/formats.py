@@ -74,7 +74,7 @@ def _open(path: Path, *more: Path) -> Contents:
 
 
 def _expand(paths: Paths) -> list[Path]:
-    files = []
+    files: list[Path] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         name = os.path.expanduser(given)
         matches = (

@@ -9,6 +9,7 @@ import h5py
 import numpy as np
 
 from quadlift.readers.contents import Contents, Variable, contents_of
+from quadlift.readers.formats import blaming
 from quadlift.readers.numpy_files import members
 from quadlift.readers.stored import Key, Stored
 
@@ -67,6 +68,6 @@ def _lies_elsewhere(file: h5py.File, name: str, link: Any) -> bool:
 
 
 def _fetch(path: Path, name: str, key: Key) -> np.ndarray:
-    with h5py.File(path, "r") as file:
+    with blaming(path), h5py.File(path, "r") as file:
         block = file[name][key]
     return block["real"] + 1j * block["imag"] if block.dtype.names else block

@@ -14,7 +14,7 @@ _MOST_LINES = 40
 
 
 def describe(paths: Paths, **options: Any) -> str:
-    """List the variables and their parts. Where `read` would refuse the reading, its message ends the text."""
+    """List the variables and their parts. Where `read` would refuse, its message ends the text."""
     chosen, files = Options(**options), open_files(paths)
     choices: list[Choice] = []
     try:
@@ -66,7 +66,7 @@ def _reading(data: Dataset) -> list[str]:
     ]
     for field in layout.fields:
         facts = [f"shape {field.shape}", field.unit and f"in {field.unit}", field.is_complex and "complex"]
-        facts += [field.dims and f"over {' × '.join(field.dims)}"]
+        facts += [bool(field.dims) and f"over {' × '.join(field.dims)}"]
         facts += [field.mask is not None and f"{field.mask.sum()} cells missing throughout"]
         facts += [field.coordinates is not None and "with positions"]
         lines.append(f"  {field.name}: {', '.join(str(fact) for fact in facts if fact)}")

@@ -39,8 +39,9 @@ class _Series:
             if values is not None and self.dtype.kind == "c":
                 values = np.ascontiguousarray(values, np.float64).view(complex)
             if values is None or values.size != snapshot.size:
+                fault = "lacks" if values is None else "has another mesh for"
                 raise FileError(
-                    f"{path}: step {row} {'lacks' if values is None else 'has another mesh for'} {self.name}. "
+                    f"{path}: step {row} {fault} {self.name}. "
                     "Every step must hold it on the same mesh: remove that step, or resample the series."
                 )
             snapshot[0] = values.reshape(self.shape)
@@ -128,7 +129,7 @@ def _plain(grid: Any, association: dict[str, str]) -> Mesh:
 
 
 def _connectivity(grid: Any) -> np.ndarray:
-    """VTK's flat list of cells. `grid.cells` gives a polyhedron's points, but rebuilding it takes its faces."""
+    """VTK's flat list of cells. Rebuilding a polyhedron takes its faces, which `grid.cells` leaves out."""
     if pv.CellType.POLYHEDRON not in grid.celltypes:
         return np.array(grid.cells)
     stream, ids = [], vtkIdList()

@@ -1,5 +1,6 @@
 """NumPy's .npy and .npz. Arrays of Python objects are pickles, and are never loaded."""
 
+import zipfile
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,6 +10,7 @@ import numpy as np
 
 from quadlift.errors import FileError
 from quadlift.readers.contents import NOTE, Contents, annotated, contents_of
+from quadlift.readers.formats import blaming
 from quadlift.readers.stored import Key, Stored
 
 PICKLED = "pickled Python objects, which are never loaded: save plain numeric arrays"
@@ -30,12 +32,15 @@ def open_npy(path: Path) -> Contents:
 
 def open_npz(path: Path) -> Contents:
     tree = {}
-    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-        for member in archive.zip.namelist():
-            with archive.zip.open(member) as stream:
-                tree[member.removesuffix(".npy")] = (
-                    PICKLED if _is_pickled(stream) else members(archive[member])
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.namelist():
+            with archive.open(member) as stream:
+                is_pickled = _is_pickled(stream)
+                stream.seek(0)
+                entry = (
+                    PICKLED if is_pickled else members(np.lib.format.read_array(stream, allow_pickle=False))
                 )
+            tree[member.removesuffix(".npy")] = entry
     note = tree.pop(NOTE, "{}")
     return annotated(contents_of(tree), str(note))
 
@@ -53,5 +58,6 @@ def _is_pickled(stream: Any) -> bool:
 
 def _fetch(path: Path, key: Key) -> np.ndarray:
     # Mapped afresh each time: pages of a mapping that is kept stay in the process's memory.
-    mapped = np.load(path, mmap_mode="r")
+    with blaming(path):
+        mapped = np.load(path, mmap_mode="r")
     return np.array((mapped.T if np.isfortran(mapped) else mapped)[key])

@@ -60,13 +60,8 @@ def resolve(contents: Contents, given: Names, what: str) -> tuple[str, ...]:
 
 
 def find(contents: Contents, word: str) -> list[str]:
-    """The variables with this label or full name, or else this name within their group."""
-    if labelled := [name for name, variable in contents.variables.items() if variable.label == word]:
-        return labelled
-    for name in (word, word.strip("/"), word.replace(".", "/")):
-        if name in contents.variables:
-            return [name]
-    return [name for name in contents.variables if contents.leaf(name) == word]
+    """Paths may be spelled as in HDF5 (/sim/u) or as in MATLAB (sim.u)."""
+    return contents.index.get(word) or contents.index.get(word.strip("/").replace(".", "/"), [])
 
 
 def members(contents: Contents, given: Names) -> list[str]:

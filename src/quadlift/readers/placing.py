@@ -1,15 +1,12 @@
 """Where the cells of a field lie: the values along its axes, or a position for each cell."""
 
-import re
 from typing import Any
 
 import numpy as np
 
 from quadlift.errors import OptionError
-from quadlift.readers.contents import Contents, Variable
+from quadlift.readers.contents import SPACE_NAME, Contents, Variable
 from quadlift.readers.options import option
-
-SPACE_NAME = re.compile(r"[xyz](_?(grid|span|vec)|-coordinate)?|xx|space|grid|lat(itude)?|lon(gitude)?")
 
 
 def axis_names(

@@ -1,17 +1,43 @@
-"""Options that change what a file's variables are: runs along an axis, and tables with time across."""
+"""Options that change what a file's variables are: runs along an axis, matrices as tables."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from quadlift.errors import FileError, OptionError
-from quadlift.readers.contents import Contents, Variable
-from quadlift.readers.options import Options, option
+from quadlift.readers.contents import Contents, Variable, spread
+from quadlift.readers.options import Options, find, option, resolve
 from quadlift.readers.stored import unstack
 
 
 def rearranged(contents: Contents, options: Options) -> tuple[Contents, Options]:
-    return _split_runs(*_turned_table(contents, options))
+    return _split_runs(*_turned_table(*_matrix_as_table(contents, options)))
+
+
+def _matrix_as_table(contents: Contents, options: Options) -> tuple[Contents, Options]:
+    """A number for `times` says that a matrix holds its times among its columns, or among its rows."""
+    if contents.columns or not str(options.times).isdecimal() or find(contents, str(options.times)):
+        return contents, options
+    matrices = [name for name, v in contents.variables.items() if len(v.shape) == spread(v.shape) == 2]
+    if str(options.states).replace(",", "").isdecimal() or options.states is None:
+        states = options.states
+    else:
+        matrices, states = (
+            [name for name in resolve(contents, options.states, "states") if name in matrices],
+            None,
+        )
+    if len(matrices) != 1 or len(contents.variables[matrices[0]].runs) > 1:
+        raise OptionError(
+            f"{contents.path}: a number for {option('times')} picks a column of one matrix, but it holds "
+            f"{contents.listing()}. Name a variable, or the matrix with {option('states')}."
+        )
+    matrix = np.asarray(contents.variables[matrices[0]].runs[0])
+    return _table_of(contents, matrix.T), replace(options, states=states)
+
+
+def _table_of(contents: Contents, columns: np.ndarray) -> Contents:
+    variables = {str(number): Variable((column,)) for number, column in enumerate(columns)}
+    return replace(contents, variables=variables, columns=tuple(variables))
 
 
 def _turned_table(contents: Contents, options: Options) -> tuple[Contents, Options]:
@@ -23,8 +49,7 @@ def _turned_table(contents: Contents, options: Options) -> tuple[Contents, Optio
     if fault := next((v.fault for v in contents.variables.values() if v.fault), None):
         raise FileError(fault)
     rows = np.column_stack([np.asarray(variable.runs[0]) for variable in contents.variables.values()])
-    variables = {str(i): Variable((row,)) for i, row in enumerate(rows)}
-    return replace(contents, variables=variables, columns=tuple(variables)), replace(options, time_axis=None)
+    return _table_of(contents, rows), replace(options, time_axis=None)
 
 
 def _split_runs(contents: Contents, options: Options) -> tuple[Contents, Options]:

@@ -101,6 +101,11 @@ def _rising(index: Any, length: int) -> tuple[slice | np.ndarray, Any]:
     """What to read along an axis, and what then to take from that (None for all of it)."""
     if isinstance(index, slice) and (index.step or 1) > 0:
         return slice(*index.indices(length)), None
+    if isinstance(index, slice):
+        rising = range(length)[index][::-1]
+        return slice(rising.start, rising.stop, rising.step) if rising else slice(0, 0), np.arange(
+            len(rising)
+        )[::-1]
     if isinstance(index, int | np.integer):
         position = range(length)[index]
         return slice(position, position + 1), 0

@@ -6,16 +6,11 @@ import numpy as np
 
 from quadlift.data import Field
 from quadlift.errors import OptionError
-from quadlift.readers.contents import Contents, Variable, squeezed
+from quadlift.readers.contents import SPACE_NAME, TIME_NAME, Contents, Variable, squeezed
 from quadlift.readers.options import Options, option
-from quadlift.readers.placing import SPACE_NAME
 
-_TIME_NAME = re.compile(
-    r"t|tt|ts|t[_ ]?(span|vec|vals?|values|eval|out|grid|data|star|train|test|all|s|sec|ms|\d+)|t-coordinate|t ?/ ?\w+"
-    r"|(.*[_ .-])?(times?|dates?|datetimes?|timestamps?)([_ ./-].*|\d+|vec|vector|steps|points)?",
-    re.IGNORECASE,
-)
-_NAMELESS = re.compile(r"(arr_)?\d+|T")  # T is as often a temperature as a time
+_PLAIN_NAME = re.compile(r"t|(?i:times?)")
+_VAGUE_NAME = re.compile(r"(arr_|t)?\d+|T")
 _FEWEST_SNAPSHOTS = 5  # a shorter axis holds components, if there is a longer one
 
 
@@ -23,26 +18,34 @@ def time_candidates(contents: Contents, pool: list[str], options: Options) -> li
     """The variables with the best claim to be the times: marked as such, else named so, else looking so."""
     vectors = {name: v for name in pool if (v := contents.variables[name]).is_vector}
     marked = [name for name, v in vectors.items() if v.role == "times" or v.runs[0].dtype.kind in "Mm"]
-    named = [
-        name for name in vectors if _TIME_NAME.fullmatch(contents.leaf(name)) and contents.leaf(name) != "T"
-    ]
-    named = [name for name in named if vectors[name].role is None] or named
-    rising = [name for name in marked + named if _rises(vectors[name])]
-    if sure := [name for name in marked if name in rising] or rising or marked or named:
+    plain = [name for name in vectors if _PLAIN_NAME.fullmatch(contents.leaf(name))]
+    rising = [name for name in vectors if is_time_like(contents, name)]
+    # Times that do not rise are still taken, so that the row at fault is named.
+    if sure := [name for name in marked if name in rising] or rising or marked or plain:
         return sure
     if contents.columns:
-        first = next(iter(contents.variables))
-        is_clock = first in vectors and _is_even(vectors[first]) and not SPACE_NAME.fullmatch(first)
-        if is_clock and len(contents.variables) > 1:
-            return [] if is_counter(contents, first) else [first]
+        first = next(iter(vectors), "")
+        is_first = (
+            first in contents.columns[:1] and len(contents.variables) > 1 and not is_counter(contents, first)
+        )
+        return [first] if is_first and _is_even(vectors[first]) and not SPACE_NAME.fullmatch(first) else []
     if options.dt is not None:
         return []
-    if options.like and not contents.columns:  # the model's shapes confirm whatever fits
+    if options.like:  # the model's shapes confirm whatever fits
         likely = [name for name in vectors if not SPACE_NAME.fullmatch(contents.leaf(name))]
     else:
-        likely = [name for name in vectors if _NAMELESS.fullmatch(contents.leaf(name))]
-        likely = [name for name in likely if not contents.columns or name == "T"]
-    return [name for name in likely if _rises(vectors[name]) and vectors[name].runs[0].size > 2]
+        likely = [name for name in vectors if _VAGUE_NAME.fullmatch(contents.leaf(name))]
+    return [name for name in likely if vectors[name].runs[0].size > 2 and _rises(vectors[name])]
+
+
+def is_time_like(contents: Contents, name: str) -> bool:
+    variable = contents.variables[name]
+    is_marked = variable.role == "times" or variable.runs[0].dtype.kind in "Mm"
+    return (
+        variable.is_vector
+        and (is_marked or bool(TIME_NAME.fullmatch(contents.leaf(name))))
+        and _rises(variable)
+    )
 
 
 def is_counter(contents: Contents, name: str) -> bool:
@@ -66,7 +69,7 @@ def time_axes(
     if contents.columns:
         axes = [axis for axis in axes if not axis]
     elif variable.dims:
-        wanted = clock.dims if clock and clock.dims else [d for d in variable.dims if _TIME_NAME.fullmatch(d)]
+        wanted = clock.dims if clock and clock.dims else [d for d in variable.dims if TIME_NAME.fullmatch(d)]
         if wanted:
             axes = [axis for axis in axes if axis is None or variable.dims[axis] in wanted]
     if clock:
@@ -103,7 +106,7 @@ def time_axis(
             f"{subject} has no axis that matches the times {contents.listing([times] if times else [])}. "
             f"Name others with {option('times')} or {option('states')}."
         )
-    if not times:
+    if not times and len(axes) > 1:
         axes = _plausible(contents, variable, axes)
     if len(axes) > 1:
         step = "" if times or options.dt else f" {no_times(contents)}"

@@ -21,8 +21,8 @@ def time_first(choice: Choice, name: str) -> list[Array]:
     runs, axis = choice.contents.variables[name].runs, choice.axes[name]
     if len(runs) != run_count(choice):
         raise OptionError(
-            f"{choice.contents.path}: {choice.contents.listing([name, choice.states[0]])} differ in their number "
-            "of runs. Name variables that belong together."
+            f"{choice.contents.path}: {choice.contents.listing([name, choice.states[0]])} differ in their "
+            "number of runs. Name variables that belong together."
         )
     return [np.asarray(run)[None] if axis is None else axis_first(run, axis) for run in runs]
 
@@ -34,28 +34,27 @@ def side_by_side(choice: Choice, names: tuple[str, ...]) -> list[np.ndarray]:
 
 
 def column_labels(choice: Choice, names: tuple[str, ...], width: int) -> tuple[str, ...]:
-    """A label for each of the `width` inputs or parameters, from which the variable can be found again."""
+    """A label for each of the `width` inputs or parameters, from which its variable can be found again."""
     labels: list[str] = []
     for name in names:
-        variable = choice.contents.variables[name]
-        axis = choice.axes.get(name)
-        count = prod(variable.shape) // (1 if axis is None else variable.shape[axis])
-        count = width if len(names) == 1 else 1 if choice.contents.columns and variable.is_vector else count
-        own = [label(choice, name)] if count == 1 else [f"{label(choice, name)}[{i}]" for i in range(count)]
-        labels += variable.channels or own
+        variable, axis = choice.contents.variables[name], choice.axes.get(name)
+        if len(names) in (1, width):
+            count = width // len(names)
+        else:
+            count = prod(variable.shape) // (1 if axis is None else variable.shape[axis])
+        stem = label(choice, name)
+        labels += variable.channels or ([stem] if count == 1 else [f"{stem}[{i}]" for i in range(count)])
     return tuple(labels) if len(labels) == width else ()
 
 
 def label(choice: Choice, name: str) -> str:
     """A variable's name without its group, unless it takes that to tell it from another in use."""
-    used = (*choice.states, *choice.inputs, *choice.parameters)
-    is_clear = (
-        not choice.contents.columns
-        and [choice.contents.leaf(other) for other in used].count(choice.contents.leaf(name)) == 1
-    )
-    return choice.contents.variables[name].label or (
-        choice.contents.leaf(name) if is_clear and not choice.contents.leaf(name).isdigit() else name
-    )
+    contents = choice.contents
+    short = contents.leaf(name)
+    if short != name:
+        used = [contents.leaf(other) for other in (*choice.states, *choice.inputs, *choice.parameters)]
+        short = name if short.isdigit() or used.count(short) > 1 else short
+    return contents.variables[name].label or short
 
 
 def times(choice: Choice, like: Layout | None) -> tuple[list[np.ndarray], Clock | None]:
@@ -75,20 +74,21 @@ def parameters(choice: Choice) -> list[np.ndarray]:
     return [np.concatenate(run) for run in runs]
 
 
-def given_parameters(given: Any, runs: int, like: Layout | None) -> Any:
-    """Values from the option itself: "1,2" is a vector for all runs, and "1,2;3,4" one for each."""
-    if isinstance(given, str):
-        try:
-            rows = [[float(word) for word in row.split(",")] for row in given.split(";")]
-        except ValueError:
-            raise OptionError(f"{option('parameters')} must be names or numbers, but is {given!r}.") from None
-        if len(rows) > 1:
-            return rows
-        given = rows[0]
-    if not isinstance(given, int | float | list | tuple | np.ndarray) or np.asarray(given, object).ndim > 1:
-        return given
-    one_each = np.size(given) == runs and (like is None or len(like.parameter_names) == 1)
-    return list(np.ravel(given)) if one_each and np.ndim(given) else [given] * runs
+def given_parameters(given: Any, runs: int, like: Layout | None) -> list[Any]:
+    """Values from the option, by run: "1,2" is one vector or two numbers, and "1,2;3,4" two vectors."""
+    try:
+        rows = [row.split(",") for row in given.split(";")] if isinstance(given, str) else given
+        table = np.array(rows, float, ndmin=2)
+    except (TypeError, ValueError):
+        table = np.empty((0, 0))
+    if table.shape == (1, runs) and (like is None or len(like.parameter_names) == 1):
+        table = table.T
+    if len(table) not in (1, runs):
+        raise OptionError(
+            f"{option('parameters')} must name variables, or give a number or a vector for each of the "
+            f"{runs} runs, as in '1,2;3,4'. It is {given!r}."
+        )
+    return list(table) * (runs // len(table))
 
 
 def sources(choice: Choice) -> list[str]:
@@ -115,7 +115,8 @@ def _parameter(choice: Choice, name: str) -> list[np.ndarray]:
     if contents.columns:
         if (runs[0] != runs[0][0]).any():
             raise OptionError(
-                f"{contents.path}: the parameter {name} changes within the run. Pass it with {option('inputs')}."
+                f"{contents.path}: the parameter {name} changes within the run. "
+                f"Pass it with {option('inputs')}."
             )
         return [runs[0][0].ravel()]
     if len(runs) == count:
@@ -125,6 +126,6 @@ def _parameter(choice: Choice, name: str) -> list[np.ndarray]:
     if len(runs) == 1 and runs[0].shape.count(count) == 1:
         return list(np.moveaxis(runs[0], runs[0].shape.index(count), 0).reshape(count, -1))
     raise OptionError(
-        f"{contents.path}: the parameters {contents.listing([name])} must have exactly one axis as long as the "
-        f"{count} runs. Pass one variable for each parameter, or their values, with {option('parameters')}."
+        f"{contents.path}: the parameters {contents.listing([name])} must have exactly one axis "
+        f"as long as the {count} runs. Pass a variable for each, or values, with {option('parameters')}."
     )

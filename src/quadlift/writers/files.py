@@ -28,7 +28,7 @@ SUFFIXES = (*_SINGLE_FILES, ".pvd")
 
 
 def write(forecast: "Forecast", path: PathLike) -> None:
-    """Stream a forecast to a .npz, .mat, .h5, .nc, .csv or .pvd file, which `read` takes back without options.
+    """Stream a forecast to a .npz, .mat, .h5, .nc, .csv or .pvd file, which `read` takes back unaided.
 
     What was at `path` stays as it was unless all of the forecast is written.
     """
@@ -57,6 +57,6 @@ def check(path: PathLike, layout: Layout, rows: int | None = None, probes: Any =
     needed = (rows or 0) * sum(prod(field.shape) * (16 if field.is_complex else 8) for field in layout.fields)
     if needed > (free := disk_usage(Path(path).resolve().parent).free):
         raise FileError(
-            f"Cannot write {path}: the forecast takes {needed / 2**30:.3g} GiB, and {free / 2**30:.3g} GiB are "
-            "free there. Ask for fewer times or for probes, or choose another disk."
+            f"Cannot write {path}: the forecast takes {needed / 2**30:.3g} GiB, and {free / 2**30:.3g} "
+            "GiB are free there. Ask for fewer times or for probes, or choose another disk."
         )

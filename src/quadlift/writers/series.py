@@ -46,7 +46,7 @@ def write_series(results: Results, index: Path) -> None:
     with replacing(index) as scratch:
         steps = scratch.with_name(folder.name)
         steps.mkdir()
-        root = ElementTree.Element("VTKFile", type="Collection", version="0.1", **{NOTE: folder.name})
+        root = ElementTree.Element("VTKFile", {"type": "Collection", "version": "0.1", NOTE: folder.name})
         collection = ElementTree.SubElement(root, "Collection")
         for time, name in zip(results.forecast.times.tolist(), _write_steps(results, steps), strict=True):
             ElementTree.SubElement(
@@ -77,7 +77,9 @@ def _write_steps(results: Results, folder: Path) -> list[str]:
     layout = results.layout
     grid, suffix = _on_mesh(layout.mesh) if layout.mesh else _on_grid(layout.fields[0])
     # VTK writes names into its XML as they are.
-    keys = {name: re.sub(r'[<>&"\0-\x1f]', lambda mark: f"%{ord(mark[0]):02X}", name) for name in layout.slices}
+    keys = {
+        name: re.sub(r'[<>&"\0-\x1f]', lambda mark: f"%{ord(mark[0]):02X}", name) for name in layout.slices
+    }
     notes: dict[str, Any] = {keys[field.name]: _note(field, layout) for field in layout.fields}
     grid.field_data[NOTE] = [json.dumps(notes | {"": time_attributes(layout.clock)})]
     names: list[str] = []
@@ -85,7 +87,9 @@ def _write_steps(results: Results, folder: Path) -> list[str]:
         for snapshots in zip(*(states[field.name] for field in layout.fields), strict=True):
             for field, snapshot in zip(layout.fields, snapshots, strict=True):
                 in_cells = layout.mesh and layout.mesh.association.get(field.name) == "cell"
-                (grid.cell_data if in_cells else grid.point_data)[keys[field.name]] = _by_location(field, snapshot)
+                (grid.cell_data if in_cells else grid.point_data)[keys[field.name]] = _by_location(
+                    field, snapshot
+                )
             names.append(f"step_{len(names):06d}{suffix}")
             grid.save(folder / names[-1])
             _check_complete(folder / names[-1])
