@@ -243,7 +243,7 @@ def test_classic_netcdf_with_cells_never_written_and_then_replaced(tmp_path):
 def test_a_zarr_store_with_a_pickle_codec_is_refused(tmp_path):
     zarr, numcodecs = pytest.importorskip("zarr"), pytest.importorskip("numcodecs")
     zarr.create_array(tmp_path / "a.zarr", data=X, zarr_format=2, compressors=numcodecs.Pickle())
-    with pytest.raises(FileError, match="pickled"):
+    with pytest.raises(FileError, match=r"pickled|'pickle'"):
         read(tmp_path / "a.zarr", dt=1.0, time_axis=0)
 
 

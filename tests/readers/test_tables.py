@@ -118,6 +118,7 @@ def test_dates(table, form, separator):
         (CLEAN.replace("0.0,", "n/a,", 1), "line 2: a value is missing"),
         (CLEAN.replace("0.0,", "#DIV/0!,", 1), "line 2: '#DIV/0!'"),
         (CLEAN.replace("-1.25", "-1.2S"), "line 3: '-1.2S'"),
+        (CLEAN.replace("-1.25", "(1.25)"), r"line 3: '\(1.25\)'"),
         (CLEAN.replace("2.5,", "2.5,7,", 1), "line 4 does not have 3 values"),
         (rows(" ").replace(" 1400.5", ""), "line 2 does not have 3 values"),
         ("time;a;b\n" + rows(";", end=" kg"), "line 2: '1500.25 kg'"),
@@ -147,3 +148,8 @@ def test_temperatures_are_not_times_and_a_second_clock_is_not_a_state(table):
     assert table("T1,T_out,t2\n" + rows(times=TIMES**2), dt=1.0)[0].states.shape == (6, 3)
     dated = rows(times=[f"2024-01-0{day + 1},{day}" for day in range(6)])
     assert table("date,time,a,b\n" + dated).layout.fields[0].channel_names == ("a", "b")
+
+
+def test_dates_without_dashes_do_not_jump_at_the_end_of_a_month(table):
+    days = pd.date_range("2024-01-29", periods=6).strftime("%Y%m%d")
+    assert table("date,a,b\n" + rows(times=days))[0].times.tolist() == [0, 1, 2, 3, 4, 5]

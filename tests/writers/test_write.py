@@ -201,3 +201,16 @@ def test_what_cannot_be_written_is_refused_beforehand(tmp_path):
     with pytest.raises(FileError, match="GiB"):
         check(tmp_path / "f.h5", wide, rows=10**12)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # h5py fails again on closing
+def test_a_disk_that_fills_up_is_reported_and_leaves_nothing(path):
+    resource = pytest.importorskip("resource")
+    forecast, limits = Replay(Dataset(values(15_000), TIMES)), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(FileError, match="free space"):
+            write(forecast, path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not list(path.parent.iterdir())

@@ -35,7 +35,7 @@ def assemble(choices: list[Choice], options: Options) -> Dataset:
         parameters = given and given[len(runs) : len(runs) + values.run_count(choice)]
         try:
             with blaming(choice.contents.path):
-                data = _dataset(choice, parameters, options.like, load=size <= LOADED_BYTES)
+                data = _dataset(choice, parameters, options, load=size <= LOADED_BYTES)
             if not runs:
                 own = data.layout
                 layout = (
@@ -49,8 +49,8 @@ def assemble(choices: list[Choice], options: Options) -> Dataset:
     return Dataset.of(runs, layout)
 
 
-def _dataset(choice: Choice, parameters: Any, like: Layout | None, load: bool) -> Dataset:
-    variables = choice.contents.variables
+def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> Dataset:
+    variables, like = choice.contents.variables, options.like
     are_columns = all(choice.axes[name] == 0 and len(variables[name].shape) == 1 for name in choice.states)
     if choice.contents.columns and are_columns and not (like and like.named):
         states = _channels(choice)
@@ -63,7 +63,7 @@ def _dataset(choice: Choice, parameters: Any, like: Layout | None, load: bool) -
     times, clock = values.times(choice, like)
     if clock is None and times[0].dtype.kind not in "Mm":
         clock = Clock()
-    description = replace(states.description, clock=clock, sources=tuple(values.sources(choice)))
+    description = replace(states.description, clock=clock, sources=values.sources(choice, options))
     inputs = None
     if choice.inputs:
         inputs = values.side_by_side(choice, choice.inputs)

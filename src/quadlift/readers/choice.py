@@ -160,7 +160,7 @@ def _guessed_states(
         for name in pool
         if not (timing.is_counter(contents, name) or timing.is_time_like(contents, name))
     ]
-    if like and like.named and not contents.columns:
+    if like and like.named:
         raise OptionError(
             f"{contents.path} holds {contents.listing()}, but the model has the fields "
             f"{', '.join(like.slices)}. Name a variable for each, in that order, with {option('states')}."
@@ -169,7 +169,7 @@ def _guessed_states(
     candidates = [
         name for name in pool if fields[name] and timing.time_axes(contents, name, times, fields[name])
     ]
-    if contents.columns and pool and (not candidates or (like and like.named)):
+    if contents.columns and pool and not candidates:
         return tuple(pool)
     if not candidates:
         candidates = [

@@ -78,6 +78,15 @@ def parse_columns(rows: Rows) -> list[Variable | str]:
     return columns
 
 
+def compact_dates(column: Variable) -> Variable:
+    """Numbers such as 20240131 as dates, if all are: as numbers they would jump at the end of a month."""
+    values = np.asarray(column.runs[0])
+    if values.dtype.kind != "f" or not ((values > 1e7) & (values < 3e7) & (values % 1 == 0)).all():
+        return column
+    dates = pd.to_datetime(values.astype(int).astype(str), format="%Y%m%d", errors="coerce")
+    return column if dates.hasnans else Variable((dates.to_numpy(),))
+
+
 def _mostly(pattern: re.Pattern[str], cells: tuple[str, ...]) -> bool:
     return 2 * sum(bool(pattern.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
 
@@ -129,19 +138,17 @@ def _numbers(column: pd.Series, decimal: str, rows: Rows) -> Variable:
     if column.dtype.kind in "biuf":
         return _with_gaps_noted(column.to_numpy(float), rows)
     # Spellings that pandas does not know: Fortran's 1D-3, a typeset minus, complex numbers.
-    spellings = str.maketrans({"−": "-", "D": "e", "d": "e", decimal: ".", ",.".replace(decimal, ""): "?"})
-    values = np.full(len(column), np.nan, complex)
-    for row, cell in enumerate(column):
+    other_mark = "," if decimal == "." else "."
+    spellings = str.maketrans({"−": "-", "D": "e", "d": "e", decimal: ".", other_mark: "?"})
+    values: list[complex] = []
+    for cell in column.fillna("nan"):
+        text = str(cell).strip().translate(spellings)
         try:
-            values[row] = complex(
-                re.sub(r"i(\)?)$", r"j\1", str(cell).strip().translate(spellings)) if cell == cell else "nan"
-            )
+            values.append(complex(text.replace("i", "j")) if text.rstrip(")")[-1:] in "ij" else float(text))
         except ValueError:
-            fault = (
-                f"{rows.at(row)}: {cell!r} is not a number like 1234{decimal}5. Correct it or remove the row."
-            )
-            return Variable((values.real,), fault=fault)
-    return _with_gaps_noted(values if column.str.contains(r"\d[ij]").any() else values.real, rows)
+            fault = f"{cell!r} is not a number like -1234{decimal}5. Correct it or remove the row."
+            return Variable((np.full(len(column), np.nan),), fault=f"{rows.at(len(values))}: {fault}")
+    return _with_gaps_noted(np.array(values), rows)
 
 
 def _with_gaps_noted(values: np.ndarray, rows: Rows) -> Variable:

@@ -19,7 +19,7 @@ NOTE = "quadlift"
 # A capital T, as in T1 or T_out, is more often a temperature.
 TIME_NAME = re.compile(
     r"t|tt|ts|tout|t_(s|sec|ms)|t ?/ ?\w+|[tT][_ ]?(span|vec|vals?|values|eval|grid|data|star|train|test|all)"
-    r"|(?i:t-coordinate|(.*[_ .-])?(times?|dates?|datetimes?|timestamps?)([_ ./-].*|\d+|vec|vector|steps|points)?)"
+    r"|(?i:t-coordinate|(.*[_ .-])?(time|date|datetime|timestamp)s?([_ ./-].*|\d+|vec|vector|steps|points)?)"
 )
 SPACE_NAME = re.compile(r"[xyz](_?(grid|span|vec)|-coordinate)?|xx|space|grid|lat(itude)?|lon(gitude)?")
 

@@ -8,7 +8,7 @@ from math import prod
 import numpy as np
 
 from quadlift.errors import FileError
-from quadlift.readers.columns import COMMENT, SEPARATORS, Rows, split
+from quadlift.readers.columns import COMMENT, SEPARATORS, Rows, compact_dates, split
 from quadlift.readers.contents import TIME_NAME, Contents, Variable
 
 # "x(t)" and "u[3]" are names; a unit in round brackets needs a space before it, unless it is a time's.
@@ -50,7 +50,9 @@ def named_columns(columns: list[Variable | str], header: list[str]) -> Contents:
         if isinstance(column, Variable) and unit:
             unit, _, calendar = unit.partition(" calendar ")
             column = replace(column, unit=unit, calendar=calendar or None)
-        named[name] = column
+        named[name] = (
+            compact_dates(column) if isinstance(column, Variable) and "date" in name.lower() else column
+        )
     variables = {name: column for name, column in named.items() if isinstance(column, Variable)}
     skipped = {name: column for name, column in named.items() if isinstance(column, str)}
     return Contents(_joined_elements(variables), columns=tuple(named), skipped=skipped)

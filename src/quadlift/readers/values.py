@@ -1,6 +1,7 @@
 """The numbers behind a choice, run by run and with time first."""
 
 import os
+from dataclasses import replace
 from math import prod
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 from quadlift.data import Clock, Layout
 from quadlift.errors import OptionError
 from quadlift.readers.choice import Choice
-from quadlift.readers.options import option
+from quadlift.readers.options import Options, option
 from quadlift.readers.stored import Array, axis_first
 
 
@@ -91,22 +92,15 @@ def given_parameters(given: Any, runs: int, like: Layout | None) -> list[Any]:
     return list(table) * (runs // len(table))
 
 
-def sources(choice: Choice) -> list[str]:
-    """For each run, a text that changes when its file does; empty where the values lie in other files."""
+def sources(choice: Choice, options: Options) -> tuple[str, ...]:
+    """For each run, a text that changes when its values do; none where they lie in other files."""
     path = choice.contents.path
     if not os.path.isfile(path) or not choice.contents.is_whole:
-        return []
+        return ()
     status = os.stat(path)
-    mark = (
-        os.path.realpath(path),
-        status.st_ino,
-        status.st_size,
-        status.st_ctime_ns,
-        choice.states,
-        choice.axes,
-    )
-    shape = choice.contents.variables[choice.states[0]].shape
-    return [repr((*mark, shape, run)) for run in range(run_count(choice))]
+    file = (os.path.realpath(path), status.st_ino, status.st_size, status.st_ctime_ns)
+    reading = repr((file, choice.states, choice.axes, replace(options, parameters=None, like=None)))
+    return tuple(f"{reading} {run}" for run in range(run_count(choice)))
 
 
 def _parameter(choice: Choice, name: str) -> list[np.ndarray]:

@@ -38,7 +38,12 @@ def write(forecast: "Forecast", path: PathLike) -> None:
         series.write_series(results, Path(path))
         return
     with replacing(path) as scratch:
-        _SINGLE_FILES[suffix](results, scratch)
+        try:
+            _SINGLE_FILES[suffix](results, scratch)
+        except RuntimeError as failure:
+            if type(failure) is RuntimeError:  # as h5py and netCDF4 report a full disk; JAX raises a subclass
+                raise OSError(str(failure)) from failure
+            raise
 
 
 def check(path: PathLike, layout: Layout, rows: int | None = None, probes: Any = None) -> None:

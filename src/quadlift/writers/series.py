@@ -121,7 +121,7 @@ def _by_location(field: Field, snapshot: np.ndarray) -> np.ndarray:
     """(locations, components), with real and imaginary parts as neighbouring components."""
     axes = _grid_axes(field)
     values = np.moveaxis(snapshot, axes, range(len(axes))).reshape(prod(field.shape[a] for a in axes), -1)
-    values = np.ascontiguousarray(values).view(np.float64)
+    values = np.ascontiguousarray(values, complex if field.is_complex else float).view(np.float64)
     return values[:, 0] if values.shape[1] == 1 else values
 
 
