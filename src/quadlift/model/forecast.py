@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from quadlift.model.model import Model
+    from quadlift.model.forecaster import Forecaster
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """`inputs` (time, m) and `parameters` (p,) are None for a model that has none."""
 
-    model: "Model" = field(repr=False)
+    model: "Forecaster" = field(repr=False)
     times: np.ndarray
     latent: np.ndarray
     inputs: np.ndarray | None

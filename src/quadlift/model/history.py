@@ -10,14 +10,14 @@ from quadlift.errors import DataError
 from quadlift.model.drive import Inputs, Schedule
 
 if TYPE_CHECKING:
-    from quadlift.model.model import Model
+    from quadlift.model.forecaster import Forecaster
 
 _MOST_ROWS = 2000
 _ENCODER_WEIGHT = 0.03  # pins the directions of z that the measurements hardly show
 _NUDGE = 1e-6
 
 
-def state_at(model: "Model", history: Run, time: float, hold: bool) -> np.ndarray:
+def state_at(model: "Forecaster", history: Run, time: float, hold: bool) -> np.ndarray:
     """The latent state at a `time` within the history, on the path that best explains the rows nearby."""
     window, encoded = _nearby(model, history, time)
     dynamics, (count, r) = model.dynamics, encoded.shape
@@ -61,7 +61,7 @@ def state_at(model: "Model", history: Run, time: float, hold: bool) -> np.ndarra
     return state
 
 
-def _nearby(model: "Model", history: Run, time: float) -> tuple[Run, np.ndarray]:
+def _nearby(model: "Forecaster", history: Run, time: float) -> tuple[Run, np.ndarray]:
     """The latest rows that span the model's memory and begin by `time`, with their encodings."""
     times, label = history.times, model.layout.clock.label
     earliest = np.searchsorted(times - times[0], model.history_span * (1 - 1e-6))

@@ -47,6 +47,7 @@ class Summary:
     mean_error: float  # predicting the mean of the training data
     training_error: float  # the final model, replaying data that it trained on
     measured: str
+    step: float  # the median spacing of the training times
     choices: dict[str, str]  # what was chosen and why, by topic
     sizes: tuple[Trial, ...]
     long_runs: int  # long runs from perturbed starts
