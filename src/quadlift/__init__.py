@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from quadlift import problems as problems
     from quadlift.data import Dataset as Dataset
+    from quadlift.evaluation import evaluate as evaluate
     from quadlift.fitting import fit as fit
     from quadlift.model import Model as Model
     from quadlift.model import load as load
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _EXPORTS = {
     "data": ["Dataset"],
     "errors": ["BlowUpError", "ExtrapolationWarning", "QuadliftError"],
+    "evaluation": ["Evaluation", "evaluate"],
     "fitting": ["fit"],
     "model": ["Forecast", "Inputs", "Model", "load"],
     "readers": ["read"],
