@@ -1,0 +1,62 @@
+"""The list of verbs, and how failures and warnings reach the user."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+from cyclopts import App, CycloptsError, Parameter
+
+from quadlift.cli import cache
+from quadlift.cli.fit import fit
+from quadlift.cli.inspection import info, show
+from quadlift.cli.predict import predict
+from quadlift.errors import QuadliftError
+
+REFUSED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+
+
+def main() -> NoReturn:
+    """The entry point: `run`, with the settings that belong to a whole process."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every console can show the equations' symbols
+    try:
+        cache.keep_compiled_code()
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        os._exit(INTERRUPTED)  # an orderly exit would wait for, or crash, the threads still inside JAX
+    except BrokenPipeError:
+        os._exit(PIPE_CLOSED)
+    sys.exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    """Run one command and return its exit status."""
+    try:
+        verb, bound, _ = application().parse_args(arguments, print_error=False, exit_on_error=False)
+    except CycloptsError as misuse:
+        print(f"Error: {misuse}\nAdd --help to see the options.", file=sys.stderr)
+        return MISUSED
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"Warning: {message}", file=sys.stderr)
+        try:
+            verb(*bound.args, **bound.kwargs)
+        except QuadliftError as refusal:
+            print(f"Error: {refusal}", file=sys.stderr)
+            return REFUSED
+    return 0
+
+
+def application() -> App:
+    app = App(
+        name="quadlift",
+        help="Tiny, readable quadratic models of simulations and experiments, learned from snapshots.",
+        help_format="plaintext",
+        default_parameter=Parameter(negative_iterable=(), show_default=False),
+    )
+    for place, verb in enumerate((info, fit, show, predict)):
+        app.command(verb, sort_key=place)
+    return app

@@ -1,0 +1,130 @@
+"""From a model and a start to a forecast on disk."""
+
+import math
+import os
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+import quadlift as ql
+from quadlift.cli.options import UNAIDED, Flag, ModelFile, Numbers, Reading
+from quadlift.cli.outputs import check_output, is_among
+from quadlift.errors import BlowUpError, OptionError
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from quadlift.data import Clock
+
+MOST_TIMES = 20_000_000
+
+
+def predict(
+    model: ModelFile,
+    /,
+    *,
+    start: str,
+    until: str,
+    out: Path,
+    step: float | None = None,
+    from_: Annotated[str | None, Parameter(name="--from")] = None,
+    run: int | None = None,
+    history: Flag = False,
+    hold: bool | None = None,
+    at: Numbers = None,
+    reading: Reading = UNAIDED,
+) -> None:
+    """Forecast from a start, and stream the result to a file.
+
+    A model with inputs takes them from the start file, or from --inputs FILE, which holds them with their times. --parameters takes their values where the start file has none, or in place of its own.
+
+    Args:
+        start: A file whose first snapshot and time begin the forecast.
+        until: The last time, as a number or a date such as 2030-01-31.
+        out: The file to write: .npz, .mat, .h5, .nc, .csv or .pvd.
+        step: The time between written snapshots; unless given, that of the training data.
+        from_: Begin at this time or date of the start file, or at its "last".
+        run: The run of the start file to begin from, counted from 0.
+        history: Estimate the state from all the file up to --from, or else its end, and go on from there.
+            For noisy data; a model with hidden state always does so.
+        hold: Hold each input sample until the next; unless given, as in training.
+        at: Write only these positions: "x,y;x,y", or a CSV file with one on each line.
+    """
+    from quadlift import writers
+    from quadlift.cli.start import read_beginning
+    from quadlift.readers import read_inputs
+
+    fitted = ql.load(model)
+    layout, clock = fitted.layout, fitted.layout.clock
+    inputs_file = reading.inputs if reading.inputs and os.path.exists(reading.inputs) else None
+    sources = [model, start, *(name for name in (inputs_file, at) if name and os.path.exists(name))]
+    check_output(out, sources)
+
+    reading = replace(reading, inputs=None) if inputs_file else reading
+    begin = read_beginning(start, reading, layout, run, from_, history or fitted.needs_history)
+    times = _times(begin.time, until, fitted.summary.step if step is None else step, clock)
+    inputs = ql.Inputs(*read_inputs(inputs_file, layout)) if inputs_file else begin.inputs_until(times[-1])
+    probes = None if at is None else _positions(at)
+    writers.check(out, layout, len(times), probes)
+
+    try:
+        if begin.history is None:
+            forecast = fitted.predict(begin.snapshot, times, inputs, begin.parameters, at=probes, hold=hold)
+        else:
+            forecast = fitted.forecast(begin.history, times, inputs, at=probes, hold=hold)
+    except BlowUpError as failure:
+        raise BlowUpError(f"{failure}{_keep_part(failure.partial, times, out, sources)}") from None
+    ql.write(forecast, out)
+    print(f"Wrote {out}: {len(times):,} times from {clock.label(times[0])} to {clock.label(times[-1])}")
+
+
+def _times(first: float, until: str, step: float, clock: "Clock") -> "np.ndarray":
+    """Even steps from `first`, of which the last is cut short if need be to end at `until`."""
+    import numpy as np
+
+    from quadlift.cli.start import parse_time
+
+    last = parse_time(until, clock, "--until")
+    if last <= first:
+        raise OptionError(
+            f"--until is {clock.label(last)}, and the forecast begins at {clock.label(first)}. "
+            "Give a later time, or begin earlier with --from."
+        )
+    if not 0 < step < math.inf:
+        raise OptionError(f"--step must be a positive number; got {step:g}.")
+    steps = (last - first) / step
+    if steps > MOST_TIMES:
+        raise OptionError(
+            f"Steps of {step:g} until {clock.label(last)} make {steps:.3g} times, and the limit is "
+            f"{MOST_TIMES:,}. Pass a larger --step or an earlier --until."
+        )
+    if round(steps) and math.isclose(steps, round(steps), rel_tol=1e-6):  # the step carries rounding errors
+        return np.linspace(first, last, round(steps) + 1)
+    return np.append(first + step * np.arange(math.ceil(steps)), last)
+
+
+def _positions(at: str) -> "np.ndarray":
+    import numpy as np
+
+    try:
+        return np.loadtxt(at if os.path.exists(at) else at.split(";"), delimiter=",", ndmin=2)
+    except (OSError, ValueError) as failure:
+        raise OptionError(
+            f'--at takes positions such as "0.1,0.2;0.3,0.4", or a CSV file of them; got {at!r}: {failure}'
+        ) from None
+
+
+def _keep_part(part: Any, times: "np.ndarray", out: Path, sources: list[Any]) -> str:
+    """Write what was computed before a blow-up, under a name that cannot pass for the whole; say where."""
+    if not len(part.times) or part.times[0] != times[0]:  # it failed on the way from the history
+        return ""
+    for note in part.warnings:
+        warnings.warn(note, ql.ExtrapolationWarning, stacklevel=1)
+    path = out.with_stem(f"{out.stem}.partial")
+    while is_among(path, sources):
+        path = path.with_stem(f"{path.stem}.partial")
+    ql.write(part, path)
+    return f" The part until {part.model.layout.clock.label(part.times[-1])} is in {path}; {out} was not written."
