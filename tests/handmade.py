@@ -71,6 +71,7 @@ def model_of(rate=spiral, start=(0.5, 0.0), like=None, *, drives=None, span=30.0
             "measured": "a free run over the last fifth of each run, which was held out",
             "choices": {"latent size": f"{size}, the smallest that forecasts about as well as any"},
             "sizes": tuple(Trial(k, "quadratic", 0.004 * 8.0 ** (size - k)) for k in range(1, size + 1)[-3:]),
+            "step": span * time_unit / 300,
             "long_runs": 16,
             "escapes": 0,
             "ball": None,
