@@ -49,6 +49,13 @@ def to_weights(tensor: np.ndarray) -> np.ndarray:
     return (tensor[..., first, second] + tensor[..., second, first]) / (1 + (first == second))
 
 
+def in_coordinates(tensor: np.ndarray, frame: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """The tensor of the same dynamics in z, given that in y = frame @ z + offset."""
+    substitution = np.eye(tensor.shape[1], dtype=frame.dtype)
+    substitution[1 : 1 + len(frame), : 1 + len(frame)] = np.column_stack([offset, frame])
+    return np.tensordot(np.linalg.inv(frame), substitution.T @ tensor @ substitution, 1)
+
+
 def rk4_step(field: Callable[[Array, float], Array], state: Array, step: Array) -> Array:
     """One classical Runge-Kutta step; `field(state, fraction)` is the rate at 0, 0.5 or 1 of the step."""
     first = field(state, 0.0)

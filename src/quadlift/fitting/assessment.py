@@ -1,0 +1,87 @@
+"""Measure a forecaster as a user would: by free runs, against the full states."""
+
+import warnings
+from typing import NamedTuple
+
+import numpy as np
+
+from quadlift.data import Dataset
+from quadlift.errors import BlowUpError, ExtrapolationWarning
+from quadlift.fitting.assembly import encodings, sampled_rows
+from quadlift.fitting.study import Study
+from quadlift.model.forecaster import Forecaster
+from quadlift.training.table import Part
+
+_MOST_RUNS, _MOST_ROWS = 24, 20_000
+
+
+class Errors(NamedTuple):
+    forecast: float
+    reconstruction: float
+    mean: float  # of predicting the training data's mean
+
+
+def measure(study: Study, model: Forecaster, parts: tuple[Part, ...]) -> Errors:
+    """Run freely from each part's first row, or from an opening history, and score the rows after that."""
+    parts = tuple(part for part in parts if part.stop - _first_encodable(study, part.run) > 1)
+    parts = parts[:: -(-len(parts) // _MOST_RUNS)]
+    starts = {part.run: _start_row(study, model, part) for part in parts}
+    scored = tuple(Part(run, starts[run] + 1, min(stop, starts[run] + _MOST_ROWS)) for run, _, stop in parts)
+    mean = (
+        study.coefficients(study.training).mean(axis=0) @ study.compressed.modes * np.sqrt(model.layout.size)
+    )
+    squares, count = np.zeros(3), 0
+    for number, rows in sampled_rows(study, scored):
+        truth, drive = (
+            model.scaling.apply(study.data[number].flat(rows)),
+            study.reduced.runs[number].drive[rows],
+        )
+        path = _free_run(study, model, number, starts[number], rows[-1] + 1)
+        squares[0] += (
+            np.inf
+            if path is None
+            else _squared(model.decoder.decode(path[rows - starts[number]], drive) - truth)
+        )
+        encoded = encodings(study, model, number)[rows - _first_encodable(study, number)]
+        squares[1:] += _squared(model.decoder.decode(encoded, drive) - truth), _squared(truth - mean)
+        count += truth.size
+    return Errors(*map(float, np.sqrt(squares / count) / spread(study)))
+
+
+def spread(study: Study) -> float:
+    """The root mean square of all scaled data."""
+    return float(np.sqrt((study.reduced.sizes**2).sum() + study.lost(study.everything)))
+
+
+def uses_history(study: Study, model: Forecaster) -> bool:
+    return model.needs_history or study.reduced.mode_noise > 1e-3
+
+
+def _first_encodable(study: Study, number: int) -> int:
+    return len(study.data[number]) - len(study.observed[number])
+
+
+def _start_row(study: Study, model: Forecaster, part: Part) -> int:
+    if not uses_history(study, model):
+        return part.first
+    times = study.data[part.run].times
+    opening = min(times.searchsorted(times[0] + model.history_span + model.memory), part.stop // 4)
+    return int(max(part.first, _first_encodable(study, part.run), 0 if part.first else opening))
+
+
+def _free_run(study: Study, model: Forecaster, number: int, start: int, stop: int) -> np.ndarray | None:
+    run = study.data[number]
+    times, inputs = run.times[start:stop], None if run.inputs is None else run.inputs[start:stop]
+    try:
+        if not uses_history(study, model):
+            return model.integrate(
+                encodings(study, model, number)[start], times, inputs, run.parameters
+            ).latent
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            return model.forecast(Dataset.of([run[: start + 1]]), times, inputs).latent
+    except BlowUpError:
+        return None
+
+
+def _squared(values: np.ndarray) -> float:
+    return float(np.vdot(values, values))

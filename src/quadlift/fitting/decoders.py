@@ -1,0 +1,77 @@
+"""Choose between the compressed decoder and the coordinate decoder, by held-out error."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from quadlift.fitting.assessment import measure
+from quadlift.fitting.options import Options
+from quadlift.fitting.study import Study
+from quadlift.model.forecaster import Forecaster
+from quadlift.model.summary import percent
+from quadlift.training.table import Table
+from quadlift.work import Work
+
+_FEWEST_CELLS = 32  # fewer are channels, not a field
+_ACCURATE = 0.01
+_MANY_MODES = 16
+_TRIAL_STEPS = 3000
+
+
+def choose_decoder(
+    study: Study, tested: Forecaster, table: Table, latent: np.ndarray, options: Options, work: Work
+) -> tuple[Forecaster, str]:
+    """`tested`, whose path over `table` is `latent`, with the better decoder, and the reason."""
+    if options.decoder == "compressed":
+        return tested, "compressed, as asked."
+    if options.decoder == "coordinate":
+        return with_coordinate_decoder(
+            study, tested, table, latent, options.seed, work, _TRIAL_STEPS
+        ), "coordinate, as asked."
+    compressed, noise = measure(study, tested, study.held_out), study.reduced.noise
+    if min(compressed.forecast, compressed.reconstruction) ** 2 < _ACCURATE**2 + 1.2 * noise**2:
+        return tested, "compressed, as it reconstructs the held-out data well enough."
+    floor, modes = _projection_floor(study), table.modes_for(_ACCURATE)
+    if study.data.layout.size < _FEWEST_CELLS or (
+        floor**2 < _ACCURATE**2 + 1.2 * noise**2 and modes < _MANY_MODES
+    ):
+        return tested, "compressed, as the span of the snapshots is not what limits the model."
+    rival = with_coordinate_decoder(study, tested, table, latent, options.seed, work, _TRIAL_STEPS)
+    coordinate = measure(study, rival, study.held_out)
+    # The trial was short, so the coordinate decoder has more to gain. Where both runs fail, only decoding counts.
+    errors = [min(errors.forecast, 1) + errors.reconstruction for errors in (coordinate, compressed)]
+    facts = (
+        f"The data needs {modes} modes for 1%, and the span of the training snapshots misses {percent(floor)} of "
+        f"the held-out ones. A short trial of the coordinate decoder forecast them {percent(coordinate.forecast)} "
+        f"off, against {percent(compressed.forecast)}."
+    )
+    return (rival, f"coordinate. {facts}") if errors[0] < errors[1] else (tested, f"compressed. {facts}")
+
+
+def with_coordinate_decoder(
+    study: Study,
+    model: Forecaster,
+    table: Table,
+    latent: np.ndarray,
+    seed: int,
+    work: Work,
+    steps: int | None = None,
+) -> Forecaster:
+    """The model with a coordinate decoder that is trained along its path over `table`."""
+    from quadlift.training.coordinate import train_coordinate_decoder
+
+    of_run = [table.run == number for number in range(len(study.data))]
+    rows, paths, drives = ([values[mask] for mask in of_run] for values in (table.row, latent, table.drive))
+    decoder = train_coordinate_decoder(
+        study.data, model.scaling, rows, paths, drives, seed=seed, work=work, steps=steps
+    )
+    return replace(model, decoder=decoder)
+
+
+def _projection_floor(study: Study) -> float:
+    """The error of the held-out snapshots' projection on the span of the training ones."""
+    training, held_out = study.coefficients(study.training), study.coefficients(study.held_out)
+    centre = training.mean(axis=0)
+    energies, directions = np.linalg.eigh((training - centre).T @ (training - centre) / len(training))
+    missed = (held_out - centre) @ directions[:, energies < (_ACCURATE / 100) ** 2]
+    return float(np.sqrt((missed**2).sum(axis=1).mean() + study.lost(study.held_out)))

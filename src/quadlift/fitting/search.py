@@ -1,0 +1,178 @@
+"""Try candidates of several kinds and sizes, choose on held-out data, and refine the best on all data."""
+
+from collections.abc import Iterable
+from dataclasses import astuple, replace
+
+import numpy as np
+
+from quadlift import parts
+from quadlift.errors import FitError
+from quadlift.fitting.jobs import Job, run_job
+from quadlift.fitting.options import Options
+from quadlift.fitting.scoring import Scored, scored
+from quadlift.fitting.study import Study
+from quadlift.model.summary import Trial, percent
+from quadlift.training import opinf
+from quadlift.training.shooting import Candidate
+from quadlift.training.table import Table
+from quadlift.work import Work
+
+_WAVES = ((1, 2, 3, 4), (5, 6), (8, 10), (12, 16), (20, 24), (32,))
+_LARGEST_NETWORK = 16  # that is tried unasked
+_AS_GOOD = 1.3
+_GOOD_ENOUGH = 5e-5  # smaller errors do not justify a larger model
+_HELD_OUT_ROWS = 2000
+
+
+class Search:
+    """`results` holds every candidate so far, trained without the held-out data."""
+
+    def __init__(self, study: Study, options: Options, work: Work) -> None:
+        self._study, self._options, self._work = study, options, work
+        self._key = parts.digest([study.compressed.key, astuple(options)])
+        self.results: list[Scored] = []
+
+    def choose(self) -> tuple[list[Scored], str | None]:
+        """The candidates of the right size, best first, and why that size, unless it was given."""
+        size, reason = self._options.latent_dim, None
+        if size is None:
+            self._try_sizes()
+            size, reason = self._smallest_good_size()
+            self._try([("network", size, variant) for variant in (2, 3) if self._is_network_best(size)])
+        else:
+            networks = [
+                ("network", size, variant) for variant in range(6 if size <= 3 else 4 if size <= 8 else 2)
+            ]
+            self._try([*networks, ("linear", size, 0), (opinf.KIND, size, 0)])
+        ranked = self._ranked(size)
+        if ranked and self._options.dynamics == "bounded":
+            starts = [result.candidate for result in ranked if result.candidate.kind != opinf.KIND][:2]
+            jobs = [self._job("bounded", size, i, start) for i, start in enumerate(2 * starts)]
+            ranked = sorted(self._run(jobs, "Bounding the dynamics"), key=lambda result: result.score)
+        if not ranked:
+            raise FitError(
+                f"No model of latent size {size} could be trained on this data, whose snapshots span "
+                f"{len(self._study.observer.strengths)} directions. Try a smaller latent_dim or finer time steps."
+            )
+        return ranked, reason
+
+    def refine(self, ranked: list[Scored]) -> tuple[Candidate, Table]:
+        """The best of the leading candidates once they have trained on all data, and the table of its path."""
+        best = ranked[0].candidate
+        size = best.latent.shape[1]
+        table = self._study.table(
+            self._study.everything, 4 * _search_rows(size) if size <= 4 else 2 * _search_rows(size)
+        )
+        rivals = [r.candidate for r in ranked[:2] if r.score <= 2 * ranked[0].score]
+        jobs = [
+            Job(
+                opinf.KIND if start.kind == opinf.KIND else "final",
+                size,
+                i,
+                self._options.seed,
+                table,
+                (),
+                start,
+            )
+            for i, start in enumerate(rivals)
+        ]
+        # More training can go wrong too, so the unrefined model stays in the running.
+        unrefined = scored(replace(best, latent=best.encoder(table.observed)), table)
+        finals = [*self._run(jobs, "Refining on all data"), unrefined]
+        return min(finals, key=lambda result: result.score).candidate, table
+
+    def baseline(self, size: int) -> Candidate | None:
+        """POD with operator inference at this size, or at the most that POD offers."""
+        size = min(size, len(self._study.observer.strengths))
+        if not self._ranked(size, opinf.KIND):
+            self._try([(opinf.KIND, size, 0)])
+        return next((result.candidate for result in self._ranked(size, opinf.KIND)), None)
+
+    def training_table(self, size: int) -> Table:
+        return self._study.table(self._study.training, _search_rows(size))
+
+    def trials(self) -> tuple[Trial, ...]:
+        lost = np.sqrt(self._study.lost(self._study.held_out))
+        best = [self._ranked(size)[0] for size in sorted({_size(result) for result in self.results})]
+        return tuple(Trial(_size(r), r.candidate.kind, float(np.hypot(r.error, lost))) for r in best)
+
+    def _try_sizes(self) -> None:
+        """Each family goes on to larger sizes for as long as that pays."""
+        strong = int((self._study.observer.strengths > 0.02).sum())
+        linear = networks = True
+        for wave in _WAVES:
+            sizes = [size for size in wave if size <= self._options.largest_size]
+            specs = [
+                ("network", size, variant) for size in sizes[::-1] for variant in range(1 + (1 < size <= 6))
+            ]
+            specs = specs if networks and wave[-1] <= _LARGEST_NETWORK else []
+            specs += [(kind, size, 0) for size in sizes for kind in ("linear", opinf.KIND) if linear or specs]
+            self._try(specs)
+            best = self._lowest(wave[-1])
+            if best < _GOOD_ENOUGH or self._meets_target():
+                return
+            earlier = wave[0] - 1 if wave[0] > 1 else wave[-1] // 2
+            linear = self._lowest(wave[-1], networks=False) < self._lowest(earlier, networks=False) / 1.15
+            is_gaining = self._lowest(wave[-1], networks=True) < self._lowest(max(earlier, 3)) / 1.5
+            wanted = self._options.target_error or 2e-3
+            networks = (is_gaining and best > wanted) or (
+                best > 0.05 + self._study.reduced.mode_noise and strong > wave[-1] and linear
+            )
+
+    def _smallest_good_size(self) -> tuple[int, str]:
+        if met := self._meets_target():
+            return met[0].size, f"{met[0].size}, the smallest that meets the error asked for."
+        if not self.results:
+            return 1, ""
+        lowest = min(result.score for result in self.results)
+        noise = min(self._study.reduced.mode_noise, 0.95 * lowest)
+        limit = noise**2 + _AS_GOOD**2 * (lowest**2 - noise**2) + _GOOD_ENOUGH**2
+        size = min(_size(result) for result in self.results if result.score**2 <= limit)
+        reason = f"{size}, the smallest that forecasts about as well as any that was tried."
+        if self._options.target_error:
+            reason += f" None met the error of {percent(self._options.target_error)} that was asked for."
+        return size, reason
+
+    def _meets_target(self) -> list[Trial]:
+        return [trial for trial in self.trials() if trial.error <= (self._options.target_error or -1)]
+
+    def _is_network_best(self, size: int) -> bool:
+        return size <= 4 and any(result.candidate.kind == "network" for result in self._ranked(size)[:1])
+
+    def _lowest(self, up_to: int, networks: bool | None = None) -> float:
+        results = (r for r in self.results if networks in (None, r.candidate.kind == "network"))
+        return min((result.score for result in results if _size(result) <= up_to), default=np.inf)
+
+    def _ranked(self, size: int, kind: str | None = None) -> list[Scored]:
+        results = [r for r in self.results if _size(r) == size and kind in (None, r.candidate.kind)]
+        return sorted(results, key=lambda result: result.score)
+
+    def _try(self, specs: Iterable[tuple[str, int, int]]) -> None:
+        guesses, only_opinf = len(self._study.observer.strengths), self._options.training == "opinf"
+        possible = [
+            (kind, size, variant) for kind, size, variant in specs if kind == "network" or size <= guesses
+        ]
+        jobs = [self._job(*spec) for spec in possible if spec[0] == opinf.KIND or not only_opinf]
+        sizes = ", ".join(map(str, sorted({job.size for job in jobs})))
+        self.results += self._run(jobs, f"Training candidates of size {sizes}")
+
+    def _job(self, kind: str, size: int, variant: int, start: Candidate | None = None) -> Job:
+        held_out = self._study.table(self._study.held_out, _HELD_OUT_ROWS)
+        return Job(kind, size, variant, self._options.seed, self.training_table(size), (held_out,), start)
+
+    def _run(self, jobs: list[Job], label: str) -> list[Scored]:
+        key = parts.digest([self._key, [job[:3] for job in jobs], [job.start for job in jobs]])
+        return (
+            [result for results in self._work.map(run_job, jobs, label, key) for result in results]
+            if jobs
+            else []
+        )
+
+
+def _size(result: Scored) -> int:
+    return result.candidate.latent.shape[1]
+
+
+def _search_rows(size: int) -> int:
+    """A row costs about size⁵, and few rows are enough to tell the candidates apart."""
+    return 1000 if size <= 5 else 600

@@ -1,0 +1,150 @@
+"""Families of operators. Each turns its own unknowns into the one weight matrix W that all else sees."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from quadlift.dynamics.polynomial import in_coordinates, products, to_weights
+
+_MOST_WEIGHTS = 900  # past this, a second-order step costs seconds
+_LEAST_DAMPING = 2e-3
+
+
+@dataclass(frozen=True)
+class Free:
+    """Any values in these `columns` of W, and zeros in the others."""
+
+    weights: np.ndarray
+    columns: np.ndarray
+
+    @property
+    def unknowns(self) -> np.ndarray:
+        return self.weights[:, self.columns].ravel()
+
+    def at(self, unknowns: np.ndarray) -> "Free":
+        weights = np.zeros_like(self.weights)
+        weights[:, self.columns] = unknowns.reshape(len(weights), -1)
+        return replace(self, weights=weights)
+
+    def pull_back(self, by_weights: np.ndarray) -> np.ndarray:
+        """Turn derivatives by weights[:, columns], along the first axis, into those by the unknowns."""
+        return by_weights
+
+
+def linear_columns(r: int, inputs: int, parameters: int) -> np.ndarray:
+    """The terms that are linear in z and the inputs once the parameters are fixed."""
+    first, second = np.triu_indices(1 + r + inputs + parameters)
+    return np.flatnonzero((first == 0) | (second > r + inputs))
+
+
+def quadratic_columns(r: int, drive: int) -> np.ndarray:
+    """All terms, but in a large model only the leading coordinates multiply each other."""
+    first, second = np.triu_indices(1 + r + drive)
+    for leading in range(r, 0, -1):
+        columns = np.flatnonzero((first == 0) | (second <= leading) | (second > r))
+        if r * len(columns) <= _MOST_WEIGHTS:
+            break
+    return columns
+
+
+class _Pieces(NamedTuple):
+    rotations: np.ndarray  # (r, 1 + r + drive, r), of which the part skew in the outer axes counts
+    damping: np.ndarray  # L
+    forcing: np.ndarray  # on the products of (1, drive)
+    frame: np.ndarray  # T
+    centre: np.ndarray  # m
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """Operators whose every path is bounded (Goyal, Pontes Duff and Benner, arXiv 2308.13819).
+
+    With y = T (z - m) and v = (1, y, drive),  dy/dt = Σ vᵢ Sᵢ y - R y + c(drive),  every Sᵢ being skew and
+    R = L Lᵀ + ε I. The skew terms conserve ‖y‖, so that falls wherever it exceeds ‖c‖ / λ_min(R).
+    """
+
+    unknowns: np.ndarray
+    latent_dim: int
+    drive_dim: int
+
+    @classmethod
+    def near(
+        cls, weights: np.ndarray, latent: np.ndarray, drive: np.ndarray, random: np.random.Generator
+    ) -> "Bounded":
+        """A bounded field that is close to the given one on these latent states and round them."""
+        from scipy.optimize import least_squares
+
+        (_, r), q = latent.shape, drive.shape[1]
+        sizes = [int(np.prod(shape)) for shape in _shapes(r, q)]
+        start = np.concatenate(
+            [
+                np.zeros(sizes[0]),
+                0.3 * np.eye(r).ravel(),
+                np.zeros(sizes[2]),
+                np.eye(r).ravel(),
+                2 * random.normal(size=r),
+            ]
+        )
+        features = products(latent + 0.03 * random.normal(size=latent.shape), drive)
+        root = np.linalg.qr(features / np.sqrt(len(features)), mode="r").T
+
+        def misfit(unknowns: np.ndarray) -> np.ndarray:
+            return np.concatenate(
+                [((cls(unknowns, r, q).weights - weights) @ root).ravel(), 1e-3 * (unknowns - start)]
+            )
+
+        def slopes(unknowns: np.ndarray) -> np.ndarray:
+            return np.vstack(
+                [(cls(unknowns, r, q).slopes @ root).reshape(len(start), -1).T, 1e-3 * np.eye(len(start))]
+            )
+
+        return cls(
+            least_squares(misfit, start, slopes, method="lm", max_nfev=max(3000 // len(start), 10)).x, r, q
+        )
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self._weights(self.unknowns)
+
+    @property
+    def columns(self) -> np.ndarray:
+        return np.arange(self.weights.shape[1])
+
+    @cached_property
+    def slopes(self) -> np.ndarray:
+        """The derivatives (unknowns, *W.shape), exact by a complex step."""
+        return np.array(
+            [self._weights(self.unknowns + 1e-30j * unit).imag * 1e30 for unit in np.eye(len(self.unknowns))]
+        )
+
+    def at(self, unknowns: np.ndarray) -> "Bounded":
+        return replace(self, unknowns=unknowns)
+
+    def pull_back(self, by_weights: np.ndarray) -> np.ndarray:
+        return self.slopes.reshape(len(self.unknowns), -1) @ by_weights
+
+    def energy_frame(self) -> tuple[np.ndarray, np.ndarray]:
+        """T, scaled so that T z keeps its size, and m."""
+        pieces = self._pieces(self.unknowns)
+        return pieces.frame * np.sqrt(self.latent_dim) / np.linalg.norm(pieces.frame), pieces.centre
+
+    def _pieces(self, unknowns: np.ndarray) -> _Pieces:
+        shapes = _shapes(self.latent_dim, self.drive_dim)
+        parts = np.split(unknowns, np.cumsum([np.prod(shape) for shape in shapes[:-1]]))
+        return _Pieces(*(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)))
+
+    def _weights(self, unknowns: np.ndarray) -> np.ndarray:
+        r, width = self.latent_dim, 1 + self.latent_dim + self.drive_dim
+        rotations, damping, forcing, frame, centre = self._pieces(unknowns)
+        tensor, y = np.zeros((r, width, width), unknowns.dtype), slice(1, 1 + r)
+        tensor[:, :, y] = rotations - rotations.T
+        tensor[:, 0, y] -= damping @ damping.T + _LEAST_DAMPING * np.eye(r)
+        outside = np.r_[0, 1 + r : width]
+        tensor[:, outside[:, None], outside] = forcing
+        return to_weights(in_coordinates(tensor, frame, -frame @ centre))
+
+
+def _shapes(r: int, drive: int) -> list[tuple[int, ...]]:
+    return [(r, 1 + r + drive, r), (r, r), (r, 1 + drive, 1 + drive), (r, r), (r,)]
