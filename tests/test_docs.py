@@ -35,7 +35,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 
 def test_only_unmarked_python_blocks_are_run():
-    page = "```python\na\n```\n<!-- not run -->\n```python\nb\n```\n```sh\nc\n```\n- item\n  ```python\n  d\n  ```\n"
+    page = "```python\na\n```\n<!-- not run -->\n```python\nb\n```\n"
+    page += "```sh\nc\n```\n- item\n  ```python\n  d\n  ```\n"
     assert python_blocks(page) == ["\na\n", "\n" * 12 + "d\n"]
 
 

@@ -9,7 +9,10 @@ from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
-from quadlift.cli import cache
+from quadlift.cli import cache, demo
+from quadlift.cli.analyse import analyse
+from quadlift.cli.assess import evaluate, report
+from quadlift.cli.export import export
 from quadlift.cli.fit import fit
 from quadlift.cli.inspection import info, show
 from quadlift.cli.predict import predict
@@ -57,6 +60,10 @@ def application() -> App:
         help_format="plaintext",
         default_parameter=Parameter(negative_iterable=(), show_default=False),
     )
-    for place, verb in enumerate((info, fit, show, predict)):
+    demos = App(name="demo", help="Try the method on one of the paper's examples.", sort_key=0)
+    demos.command(demo.reactor, sort_key=0)
+    demos.command(demo.burgers, sort_key=1)
+    app.command(demos)
+    for place, verb in enumerate((info, fit, show, predict, evaluate, report, analyse, export), 1):
         app.command(verb, sort_key=place)
     return app

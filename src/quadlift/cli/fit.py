@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 import quadlift as ql
-from quadlift.cli.options import UNAIDED, DataFiles, Flag, Reading, given
+from quadlift.cli.options import UNAIDED, DataFiles, Flag, Progress, Reading, given
 from quadlift.cli.outputs import check_output
 from quadlift.errors import OptionError
 
@@ -27,7 +27,6 @@ class Fitting:
         training: The default training, the paper's, or POD with operator inference.
         steps: The number of steps of the paper's training.
         hold: Hold each input sample until the next, rather than interpolate smoothly.
-        progress: Show progress; unless given, only on a terminal.
         scheduler: The address of a Dask scheduler to run on.
         checkpoint: A folder for finished steps, from which an interrupted fit resumes.
     """
@@ -41,7 +40,7 @@ class Fitting:
     training: Literal["default", "paper", "opinf"] | None = None
     steps: int | None = None
     hold: Annotated[bool | None, Parameter(negative=())] = None
-    progress: bool | None = None
+    progress: Progress = None
     scheduler: str | None = None
     checkpoint: Path | None = None
 

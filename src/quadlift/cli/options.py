@@ -14,6 +14,8 @@ DataFiles = Annotated[
 ]
 Numbers = Annotated[str | None, Parameter(allow_leading_hyphen=True)]  # such as -0.5,2
 Flag = Annotated[bool, Parameter(negative=())]
+Json = Annotated[Flag, Parameter(help="Print the results as JSON, and nothing else.")]
+Progress = Annotated[bool | None, Parameter(help="Show progress; unless given, only on a terminal.")]
 
 
 @Parameter(name="*", group="Reading (needed only where a file has several readings)")

@@ -1,16 +1,24 @@
-"""Refuse, before any work, an output that could not be written or that would destroy an input."""
+"""What commands put out. A path that is unwritable, or holds an input, is refused before any work."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 from quadlift.atomic import PathLike, check_writable
 from quadlift.errors import FileError
 
 
+def print_json(results: dict[str, Any]) -> None:
+    print(json.dumps(results, indent=2, allow_nan=False))
+
+
 def check_output(out: Path, sources: Iterable[PathLike]) -> None:
     """`sources` are the files and patterns that the command reads."""
     if is_among(out, sources):
-        raise FileError(f"Cannot write {out}: this command reads from it. Choose another name for --out.")
+        raise FileError(
+            f"Cannot write {out}: this command reads from it. Choose another name for the output."
+        )
     check_writable(out)
 
 

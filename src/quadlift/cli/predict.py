@@ -39,7 +39,8 @@ def predict(
 ) -> None:
     """Forecast from a start, and stream the result to a file.
 
-    A model with inputs takes them from the start file, or from --inputs FILE, which holds them with their times. --parameters takes their values where the start file has none, or in place of its own.
+    Inputs come from the start file, or from --inputs FILE with their times.
+    Parameters come from the start file, or from --parameters VALUES.
 
     Args:
         start: A file whose first snapshot and time begin the forecast.
@@ -48,8 +49,7 @@ def predict(
         step: The time between written snapshots; unless given, that of the training data.
         from_: Begin at this time or date of the start file, or at its "last".
         run: The run of the start file to begin from, counted from 0.
-        history: Estimate the state from all the file up to --from, or else its end, and go on from there.
-            For noisy data; a model with hidden state always does so.
+        history: For noisy data: estimate the state from the file up to --from, or its end, and go on.
         hold: Hold each input sample until the next; unless given, as in training.
         at: Write only these positions: "x,y;x,y", or a CSV file with one on each line.
     """
@@ -127,4 +127,5 @@ def _keep_part(part: Any, times: "np.ndarray", out: Path, sources: list[Any]) ->
     while is_among(path, sources):
         path = path.with_stem(f"{path.stem}.partial")
     ql.write(part, path)
-    return f" The part until {part.model.layout.clock.label(part.times[-1])} is in {path}; {out} was not written."
+    reached = part.model.layout.clock.label(part.times[-1])
+    return f" The part until {reached} is in {path}; {out} was not written."

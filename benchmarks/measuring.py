@@ -1,0 +1,52 @@
+"""Time and memory, each taken in a process of its own so that no import or compiled code carries over."""
+
+import os
+import reprlib
+import resource
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+_RSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+def fresh(function, *arguments):
+    """A child starts with its parent's peak memory, so the parent must never hold data or import JAX."""
+    print(" ", function.__name__, *map(reprlib.repr, arguments), file=sys.stderr, flush=True)
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def command(arguments, cache):
+    """The seconds and peak bytes of a `quadlift` command that keeps its compiled code in `cache`."""
+    words = [sys.executable, "-m", "quadlift", *map(str, arguments)]
+    print(" ", *words[2:], file=sys.stderr, flush=True)
+    start = time.perf_counter()
+    child = subprocess.Popen(
+        words, env=os.environ | {"XDG_CACHE_HOME": str(cache)}, stdout=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, words)
+    return time.perf_counter() - start, usage.ru_maxrss * _RSS_BYTES
+
+
+def timed(function):
+    start = time.perf_counter()
+    result = function()
+    return time.perf_counter() - start, result
+
+
+def warm_seconds(function):
+    """The quickest of a few calls, fewer where they are slow."""
+    seconds = [timed(function)[0]]
+    while len(seconds) < 5 and sum(seconds) < 0.5:
+        seconds.append(timed(function)[0])
+    return min(seconds)
+
+
+def peak_bytes():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_BYTES

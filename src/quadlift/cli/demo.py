@@ -1,0 +1,72 @@
+"""The paper's two examples, from simulation to figure."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import quadlift as ql
+from quadlift.atomic import check_writable, replacing
+from quadlift.errors import FileError
+
+_FOLDER = Path("demo")
+
+
+def reactor(*, out: Path = _FOLDER) -> None:
+    """Learn an oscillating tubular reactor with two latent states, and forecast as far again.
+
+    Args:
+        out: The folder for the data, the model and the figure; unless given, "demo".
+    """
+    import numpy as np
+
+    names = "reactor.quadlift", "reactor.png", "reactor.npz", "reactor_later.npz"
+    model_path, figure, *data_paths = _prepare(out, names)
+    run = ql.problems.reactor(np.linspace(0, 120, 2401))[0]
+    earlier, later = run[:1201], run[1200:]
+    for path, part in zip(data_paths, (earlier, later), strict=True):
+        with replacing(path) as scratch:
+            np.savez(scratch, states=part.states, times=part.times)
+
+    print("Fitting the reactor from t = 0 to 60, to forecast it until t = 120.", flush=True)
+    train = ql.Dataset.of([earlier])
+    comparison = _fit_and_compare(train, ql.Dataset.of([later]), 2, model_path)
+    ql.plots.save(ql.plots.overview(comparison, baseline=ql.fit(train, 2, training="opinf")), figure)
+    print(f"\nWrote {', '.join(names)} in {out}")
+
+
+def burgers(*, out: Path = _FOLDER, cells: int | None = None) -> None:
+    """Learn a shock that crosses a 2D grid with one latent state, and test between its snapshots.
+
+    Args:
+        out: The folder for the model, the figure and the animation; unless given, "demo".
+        cells: The cells along each side; unless given, the paper's 512.
+    """
+    names = "burgers.quadlift", "burgers.png", "burgers.gif"
+    model_path, figure, animation = _prepare(out, names)
+    run = (ql.problems.burgers() if cells is None else ql.problems.burgers(cells))[0]
+    print("Fitting every other snapshot of Burgers' equation, to forecast those between them.", flush=True)
+    between = run[[0, *range(1, len(run), 2)]]
+    comparison = _fit_and_compare(ql.Dataset.of([run[::2]]), ql.Dataset.of([between]), 1, model_path)
+    ql.plots.save(ql.plots.states(comparison), figure)
+    ql.plots.animate(comparison, animation)
+    print(f"\nWrote {', '.join(names)} in {out}")
+
+
+def _prepare(folder: Path, names: tuple[str, ...]) -> list[Path]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as failure:
+        raise FileError(f"Cannot make the folder {folder}: {failure.strerror}. Pass another --out.") from None
+    for name in names:
+        check_writable(folder / name)
+    return [folder / name for name in names]
+
+
+def _fit_and_compare(train: "ql.Dataset", test: "ql.Dataset", latent_dim: int, path: Path) -> Any:
+    start = time.perf_counter()
+    model = ql.fit(train, latent_dim)
+    print(f"Fitted in {time.perf_counter() - start:.0f} s.\n\n{model}\n", flush=True)
+    model.save(path)
+    comparison = ql.plots.compare(model, test)
+    print(comparison.evaluation, flush=True)
+    return comparison
