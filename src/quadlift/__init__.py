@@ -5,8 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from quadlift import problems as problems
+    from quadlift.analysis import analyse as analyse
+    from quadlift.analysis import equilibria as equilibria
+    from quadlift.analysis import limit_cycles as limit_cycles
+    from quadlift.analysis import linearise as linearise
+    from quadlift.analysis import sweep as sweep
     from quadlift.data import Dataset as Dataset
     from quadlift.evaluation import evaluate as evaluate
+    from quadlift.exporting import export as export
     from quadlift.fitting import fit as fit
     from quadlift.model import Model as Model
     from quadlift.model import load as load
@@ -15,15 +21,17 @@ if TYPE_CHECKING:
 
 # Names are imported on first use, so that a command pays only for what it needs.
 _EXPORTS = {
+    "analysis": ["analyse", "equilibria", "limit_cycles", "linearise", "sweep"],
     "data": ["Dataset"],
     "errors": ["BlowUpError", "ExtrapolationWarning", "QuadliftError"],
     "evaluation": ["Evaluation", "evaluate"],
+    "exporting": ["export"],
     "fitting": ["fit"],
     "model": ["Forecast", "Inputs", "Model", "load"],
     "readers": ["read"],
     "writers": ["write"],
 }
-_SUBPACKAGES = ["problems"]
+_SUBPACKAGES = ["analysis", "problems"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = sorted([*_HOMES, *_SUBPACKAGES])
