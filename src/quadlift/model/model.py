@@ -6,6 +6,7 @@ from typing import Any
 from quadlift.atomic import PathLike
 from quadlift.model import archive
 from quadlift.model.forecaster import Forecaster
+from quadlift.model.notebook import model_html
 from quadlift.model.summary import Summary
 
 
@@ -33,6 +34,9 @@ class Model(Forecaster):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))
+
+    def _repr_html_(self) -> str:
+        return model_html(self)
 
 
 def load(path: PathLike) -> Model:

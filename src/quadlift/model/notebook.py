@@ -1,0 +1,71 @@
+"""A model as HTML, for notebooks and for the report page. Every name in it is escaped."""
+
+import re
+from html import escape
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from quadlift.model.summary import Summary, percent
+
+if TYPE_CHECKING:
+    from quadlift.model.model import Model
+
+_LARGEST_OPEN = 5  # latent size; the equations of a larger model are folded away
+_CELL = "padding:.25em 1em .25em 0;text-align:{}"
+
+
+def model_html(model: "Model") -> str:
+    summary = model.summary
+    notes = "".join(f"<li><b>{escape(topic)}:</b> {escape(text)}</li>" for topic, text in notes_of(summary))
+    return (
+        f'<div style="max-width:60em"><p><b>{escape(summary.verdict)}</b><br>'
+        f"Latent size {model.latent_dim}, for {model.layout.size:,} values a snapshot.</p>"
+        f"{errors_html(summary)}{equations_html(model)}<ul>{notes}</ul></div>"
+    )
+
+
+def notes_of(summary: Summary) -> list[tuple[str, str]]:
+    choices = [(topic.capitalize(), text) for topic, text in summary.choices.items()]
+    return [("Measured", summary.measured), *choices, ("Stability", summary.stability)]
+
+
+def errors_html(summary: Summary) -> str:
+    """The summary's errors, each with a bar on one linear scale."""
+    figures = summary.figures()
+    full = max([1.0, *(error for error in figures.values() if error < 2)])
+    rows = []
+    for number, (label, error) in enumerate(figures.items()):
+        colour, width = "#a9b1bc" if number else "#1f62c4", 100 * min(np.nan_to_num(error / full, nan=1), 1)
+        rows.append(
+            f'<tr><td style="{_CELL.format("left")}">{escape(label)}</td>'
+            f'<td style="{_CELL.format("right")}">{percent(error)}</td><td style="width:40%;min-width:6em">'
+            f'<div style="height:.6em;min-width:2px;width:{width:.1f}%;background:{colour}"></div></td></tr>'
+        )
+    return f'<table class="errors">{"".join(rows)}</table>'
+
+
+def equations_html(model: "Model") -> str:
+    """The latent equations at the mean of the trained parameters."""
+    layout = model.layout
+    parameters = model.dynamics.drive_mean[len(layout.input_names) :]
+    equations = re.split(r"\n(?! )", str(model.operators(parameters)))
+    lines = "".join(
+        f'<div style="margin:.4em 0;padding-left:4.5em;text-indent:-4.5em">{_typeset(equation)}</div>'
+        for equation in equations
+    )
+    names = [f"{_typeset(f'u{i + 1}')} = {escape(name)}" for i, name in enumerate(layout.input_names)]
+    names += [
+        f"{escape(n)} = {value:.6g}" for n, value in zip(layout.parameter_names, parameters, strict=True)
+    ]
+    where = f"<p>with {', '.join(names)}</p>" if names else ""
+    html = f'<div class="equations" style="font-family:Georgia,serif">{lines}{where}</div>'
+    if model.latent_dim <= _LARGEST_OPEN:
+        return html
+    return f"<details><summary>{model.latent_dim} equations</summary>{html}</details>"
+
+
+def _typeset(equation: str) -> str:
+    """Subscripts, squares and true minus signs, with line breaks only between terms."""
+    text = re.sub(r"\b(d?)([zu])(\d+)", r"\1<i>\2</i><sub>\3</sub>", "&nbsp;".join(equation.split()))
+    return re.sub(r"&nbsp;([+-])", r" \1", text).replace("^2", "<sup>2</sup>").replace("-", "−")
