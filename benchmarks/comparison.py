@@ -1,20 +1,29 @@
 """The default fit against the rivals and against the paper's training."""
 
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
 from statistics import median
 from typing import NamedTuple
 
+import numpy as np
+
 from benchmarks import cases, rivals
 from benchmarks.markdown import duration, memory, percent, rounded, table
 from benchmarks.measuring import fresh, peak_bytes, timed, warm_seconds
-from quadlift.errors import FitError
 
 PAPER_STEPS, FEW_STEPS, TIMED_STEPS = 15_000, 10, 100
 FIGURE = "error-against-size.png"
-HEADER = ["method", "size", "held-out error", "fit", "forecast", "peak memory", "setting", "quadlift"]
+HEADER = [
+    "method",
+    "size",
+    "held-out error",
+    "fit",
+    "forecast",
+    "peak memory",
+    "setting",
+    "on error, quadlift",
+]
 
 
 class Contest(NamedTuple):
@@ -33,7 +42,9 @@ CONTESTS = {
 
 
 def measure(out, quick):
-    contests = {"pendulum": CONTESTS["pendulum"]._replace(size=2, other_sizes=())} if quick else CONTESTS
+    contests = (
+        {"reactor": CONTESTS["reactor"]._replace(other_sizes=(), rival_sizes=(2,))} if quick else CONTESTS
+    )
     versions = ", ".join(f"{name} {version(name)}" for name in rivals.RIVALS)
     sections, curves = [f"## Against the rivals\n\nWith {versions}."], {}
     for name, contest in contests.items():
@@ -51,12 +62,12 @@ def _contest(name, contest, quick):
     rows = [_row("quadlift", contest.size, ours[contest.size], f"median of seeds: {errors}", "")]
     if (best := min(ours, key=lambda size: ours[size].error)) != contest.size:
         rows.append(_row("quadlift", best, ours[best], "best size, seed 0", ""))
-    if contest.is_grid or quick:
+    if contest.is_grid:
         seconds, peak = fresh(time_paper, name, contest.size)
         note = f"{TIMED_STEPS} steps timed and scaled to {PAPER_STEPS:,}"
-        faster = f"fits {rounded(seconds / ours[contest.size].fit_seconds)} times faster"
+        note += f"; {rounded(seconds / ours[contest.size].fit_seconds)} times the default fit"
         fit = f"{duration(seconds)} (scaled)"
-        rows.append(["the paper's training", contest.size, "not run", fit, "", memory(peak), note, faster])
+        rows.append(["the paper's training", contest.size, "not run", fit, "", memory(peak), note, ""])
 
     curves = {"quadlift": {size: result.error for size, result in sorted(ours.items())}}
     for rival in rivals.RIVALS:
@@ -99,12 +110,17 @@ def run_rival(rival, name, size, setting):
 
 
 def time_paper(name, size):
-    """A cold fit of a few steps, plus the remaining steps at the pace of two warm fits."""
-    train = getattr(cases, name)().train
+    """A cold training of a few steps, plus the remaining steps at the pace of two warm ones."""
+    from quadlift.compression import compress
+    from quadlift.training.paper import train_paper
+    from quadlift.work import Work
+
+    train, work = getattr(cases, name)().train, Work(progress=False, checkpoint=False)
+    rows, drive = [np.arange(len(run)) for run in train], [np.zeros((len(run), 0)) for run in train]
+    scaling = compress(train, work).scaling
 
     def fit(steps):
-        with suppress(FitError):  # so few steps need not give a usable model
-            cases.fit_quadlift(train, latent_dim=size, training="paper", steps=steps)
+        train_paper(train, scaling, rows, drive, size, seed=0, work=work, steps=steps)
 
     cold, short, long = (timed(partial(fit, FEW_STEPS + more))[0] for more in (0, 0, TIMED_STEPS))
     return cold + (long - short) * (PAPER_STEPS - FEW_STEPS) / TIMED_STEPS, peak_bytes()

@@ -14,6 +14,8 @@ def rounded(value):
 
 
 def duration(seconds):
+    if math.isnan(seconds):
+        return ""
     return f"{rounded(1000 * seconds)} ms" if seconds < 1 else f"{rounded(seconds)} s"
 
 

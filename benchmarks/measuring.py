@@ -1,7 +1,6 @@
 """Time and memory, each taken in a process of its own so that no import or compiled code carries over."""
 
 import os
-import reprlib
 import resource
 import subprocess
 import sys
@@ -14,7 +13,8 @@ _RSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 def fresh(function, *arguments):
     """A child starts with its parent's peak memory, so the parent must never hold data or import JAX."""
-    print(" ", function.__name__, *map(reprlib.repr, arguments), file=sys.stderr, flush=True)
+    words = (argument for argument in arguments if isinstance(argument, str | int))
+    print(" ", function.__name__, *words, file=sys.stderr, flush=True)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

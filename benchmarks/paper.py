@@ -10,8 +10,8 @@ from benchmarks.measuring import fresh
 FIGURE = "paper-findings.png"
 # The case, its resolution, the latent size, and the steps that two cores manage in about a minute.
 FINDINGS = {
-    "Reactor, 301 snapshots, forecast from t = 60 to 120": ("reactor", 301, 2, 5000),
-    "Burgers, 32 × 32, between the training snapshots": ("burgers", 32, 1, 5000),
+    "Reactor, 301 snapshots, forecast from t = 60 to 120": ("reactor", 301, 2, 8000),
+    "Burgers, 64 × 64, between the training snapshots": ("burgers", 64, 1, 6000),
 }
 METHODS = {"paper": "the paper's training", "opinf": "POD with operator inference"}
 
@@ -19,7 +19,7 @@ METHODS = {"paper": "the paper's training", "opinf": "POD with operator inferenc
 def measure(out, quick):
     rows, curves = [], {}
     for title, (name, resolution, size, steps) in FINDINGS.items():
-        steps, curves[title] = 20 if quick else steps, {}
+        steps, curves[title] = 200 if quick else steps, {}
         for training, method in METHODS.items():
             options = {"latent_dim": size, "training": training} | (
                 {"steps": steps} if training == "paper" else {}

@@ -1,5 +1,6 @@
 """The list of verbs, and how failures and warnings reach the user."""
 
+import gc
 import io
 import os
 import sys
@@ -33,6 +34,7 @@ def main() -> NoReturn:
         os._exit(INTERRUPTED)  # an orderly exit would wait for, or crash, the threads still inside JAX
     except BrokenPipeError:
         os._exit(PIPE_CLOSED)
+    gc.freeze()  # spares a last collection through all of JAX, which takes a tenth of a forecast's time
     sys.exit(status)
 
 
