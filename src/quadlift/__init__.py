@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from quadlift import plots as plots
     from quadlift import problems as problems
     from quadlift.analysis import analyse as analyse
     from quadlift.analysis import equilibria as equilibria
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from quadlift.model import Model as Model
     from quadlift.model import load as load
     from quadlift.readers import read as read
+    from quadlift.reporting import report as report
     from quadlift.writers import write as write
 
 # Names are imported on first use, so that a command pays only for what it needs.
@@ -29,9 +31,10 @@ _EXPORTS = {
     "fitting": ["fit"],
     "model": ["Forecast", "Inputs", "Model", "load"],
     "readers": ["read"],
+    "reporting": ["report"],
     "writers": ["write"],
 }
-_SUBPACKAGES = ["analysis", "problems"]
+_SUBPACKAGES = ["analysis", "plots", "problems"]
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
 __all__ = sorted([*_HOMES, *_SUBPACKAGES])

@@ -10,6 +10,8 @@ import quadlift as ql
 from quadlift.compression import Scaling
 from quadlift.errors import DataError
 
+pytestmark = pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
+
 TIMES = np.linspace(0, 30, 301)
 
 
@@ -23,11 +25,10 @@ def disturbed(model, start, times, seed=0):
     return states + 0.01 * np.random.default_rng(seed).normal(size=states.shape)
 
 
-@pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
 @pytest.mark.parametrize("offset", [0, 1e7])
 @pytest.mark.parametrize("kind", [float, complex])
 def test_error_is_the_fluctuation_error_of_all_runs(monkeypatch, offset, kind):
-    monkeypatch.setattr("quadlift.model.model._BLOCK_VALUES", 500)
+    monkeypatch.setattr("quadlift.model.forecaster._BLOCK_VALUES", 500)
     example = np.ones((3, 4, 5), kind)
     example[:, 1, 2] = np.nan
     model = model_of(like=ql.Dataset(example, [0, 1, 2]))
@@ -46,9 +47,9 @@ def test_error_is_the_fluctuation_error_of_all_runs(monkeypatch, offset, kind):
 
 
 def test_a_small_field_gets_its_own_figure_and_a_constant_one_none():
-    shapes = {"large": np.ones((2, 20)), "small": np.ones((2, 10)), "wall": np.ones(2)}
+    shapes = {"large": np.ones((2, 20)), "small": np.ones((2, 15)), "wall": np.ones(2)}
     model = model_of(like=ql.Dataset(shapes, [0, 1]))
-    scale = np.r_[np.full(20, 1e3), np.full(10, 1e-3), 1e-30]
+    scale = np.r_[np.full(20, 1e3), np.full(15, 1e-3), 1e-30]
     model = replace(model, scaling=Scaling(model.scaling.mean, scale))
     exact = model.integrate((0.4, 0), TIMES).states
     true = exact | {"small": np.concatenate([exact["small"][:1], exact["small"][:0:-1]])}

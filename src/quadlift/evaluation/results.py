@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from quadlift.model import Forecast
+from quadlift.model import Forecast, Model
 from quadlift.model.summary import percent
 
 _MOST_LISTED = 12
@@ -52,6 +52,7 @@ class RunScore:
 class Evaluation:
     """Errors are ‖forecast − truth‖ / ‖truth − its mean state‖, so predicting that mean scores 1."""
 
+    model: Model
     runs: tuple[RunScore, ...]
     scaled_error: float  # with each variable scaled as in training, like the errors of the model's summary
     mean_error: float  # of predicting the mean of the training data
@@ -93,7 +94,7 @@ class Evaluation:
         if self.trained_on == "no":
             return "None of this data was recognised as training data, so this is a held-out error."
         if self.trained_on == "yes":
-            held_out = percent(self.runs[0].forecast.model.summary.error)
+            held_out = percent(self.model.summary.error)
             return (
                 "The model trained on this data, so this is a replay and not a test. "
                 f"On data held out during the fit: {held_out}."
@@ -108,7 +109,7 @@ class Evaluation:
     def method(self) -> str:
         if history := max(run.history for run in self.runs):
             return (
-                f"Each run is a free run from a state estimated from its first snapshots (up to {history:,}), "
+                f"Each run is a free run from a state estimated from up to {history:,} opening snapshots, "
                 "which are not scored."
             )
         return "Each run is a free run from its first snapshot."

@@ -18,7 +18,7 @@ Observer = Callable[[int, slice, np.ndarray, np.ndarray], None]
 
 _NOTICEABLE_NOISE = 0.005  # of the fluctuation; above it, one snapshot makes a poor start
 _LONGEST_HISTORY = 0.25  # of a run
-_FEW_CHANNELS = 8
+_FEW_CHANNELS = 12
 
 
 class _Trial(NamedTuple):
@@ -86,10 +86,11 @@ def evaluate(
         )
 
     variances = {name: sums.spread[cells].sum() / sums.rows for name, cells in columns.items()}
-    runs = [_run_score(*items, variances) for items in zip(data, trials, squares, strict=True)]
+    runs = [_run_score(model, *items, variances) for items in zip(data, trials, squares, strict=True)]
     weights, bias = model.scaling.scale**-2.0, origin - model.scaling.mean + sums.mean
     blew_up = any(trial.blow_up is not None for trial in trials)
     return Evaluation(
+        model,
         tuple(runs),
         scaled_error=np.inf if blew_up else float(np.sqrt(sums.wrong @ weights / (sums.spread @ weights))),
         mean_error=float(np.sqrt(1 + sums.rows * (bias @ bias) / sums.spread.sum())),
@@ -159,13 +160,15 @@ def _decode(trial: _Trial, rows: slice) -> np.ndarray:
     return model.scaling.undo(model.decoder.decode(latent, drive))
 
 
-def _run_score(run: Run, trial: _Trial, squares: np.ndarray, variances: dict[str, float]) -> RunScore:
+def _run_score(
+    model: Model, run: Run, trial: _Trial, squares: np.ndarray, variances: dict[str, float]
+) -> RunScore:
     by_field = zip(variances.items(), squares, strict=True)
     return RunScore(
         number=run.number,
         history=trial.history,
         times=trial.truth.times,
-        trained=trained_rows(trial.forecast.model, run)[trial.history :],
+        trained=trained_rows(model, run)[trial.history :],
         errors=np.sqrt(squares.sum(axis=0) / sum(variances.values())),
         field_errors={name: np.sqrt(line / variance) for (name, variance), line in by_field if variance},
         forecast=trial.forecast,

@@ -1,0 +1,89 @@
+"""Gather what the page shows, and fill in its template."""
+
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from quadlift import plots
+from quadlift.analysis import analyse, sweep
+from quadlift.atomic import PathLike, check_writable, replacing
+from quadlift.data import Dataset
+from quadlift.errors import DataError, QuadliftError
+from quadlift.evaluation import Evaluation
+from quadlift.model import Model, notebook
+from quadlift.model.summary import GOOD, USABLE, percent
+from quadlift.reporting.pictures import figure_uri, film_of
+
+_MOST_SWEEPS, _SWEPT_VALUES = 2, 15
+_LARGEST_SWEPT = 6  # latent size; seeking the cycles of a larger model takes longer than the whole page
+
+
+def report(
+    model: Model, data: Dataset | None, path: PathLike, *, progress: bool | None = None
+) -> Evaluation | None:
+    """Write one HTML page, which works offline, on the model and its free runs over `data`.
+
+    Returns the evaluation that the page shows. With None for `data`, the page is on the model alone.
+    """
+    if not isinstance(model, Model):
+        raise DataError(f"Expected a Model, got a {type(model).__name__}. Open a file with quadlift.load.")
+    check_writable(path)
+    comparison = None if data is None else plots.compare(model, data, progress=progress)
+    evaluation = comparison.evaluation if comparison else None
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"percent": percent, "uri": figure_uri, "time": model.layout.clock.label}
+    page = templates.get_template("page.html").render(
+        model=model,
+        summary=model.summary,
+        comparison=comparison,
+        evaluation=evaluation,
+        grade=_grade(model, evaluation),
+        caution=_caution(model, evaluation),
+        analysis=analyse(model),
+        sweeps=_sweeps(model),
+        plots=plots,
+        notebook=notebook,
+        film_of=film_of,
+    )
+    with replacing(path) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+    return evaluation
+
+
+def _caution(model: Model, evaluation: Evaluation | None) -> str:
+    """A warning for the top of the page, where this data belies a favourable summary."""
+    if evaluation is None or not model.summary.can_forecast:
+        return ""
+    summary = model.summary
+    worst = max(evaluation.error, evaluation.scaled_error)
+    if worst <= max(USABLE, 2 * summary.error):
+        return ""
+    outcome = "blows up" if np.isinf(worst) else f"is {percent(worst)} off"
+    scaled = ", with each field scaled on its own" if worst > 1.01 * evaluation.error else ""
+    return f"But on the data of this report it {outcome}{scaled}. Do not rely on it for runs like these."
+
+
+def _grade(model: Model, evaluation: Evaluation | None) -> str:
+    if not model.summary.can_forecast or _caution(model, evaluation):
+        return "poor"
+    return "good" if model.summary.model_error <= GOOD else "fair"
+
+
+def _sweeps(model: Model) -> list[Any]:
+    """A sweep over each of the first parameters that varied in training, or the reason why there is none."""
+    found: list[Any] = []
+    limits = model.ranges.drive.T[len(model.layout.input_names) :]
+    varied = [index for index, (low, high) in enumerate(limits) if low < high]
+    for index in varied[: _MOST_SWEEPS if model.latent_dim <= _LARGEST_SWEPT else 0]:
+        try:
+            found.append(sweep(model, index, np.linspace(*limits[index], _SWEPT_VALUES)))
+        except QuadliftError as failure:
+            found.append(f"No sweep of {model.layout.parameter_names[index]}: {failure}")
+    return found
