@@ -14,6 +14,11 @@ FINDINGS = {
     "Burgers, 64 × 64, between the training snapshots": ("burgers", 64, 1, 6000),
 }
 METHODS = {"paper": "the paper's training", "opinf": "POD with operator inference"}
+STYLES = {
+    "truth": {"color": "0.75", "linewidth": 4},
+    METHODS["paper"]: {"color": "C0"},
+    METHODS["opinf"]: {"color": "C1"},
+}
 
 
 def measure(out, quick):
@@ -59,7 +64,7 @@ def plot(curves, path):
     figure = Figure((10, 3.4), layout="constrained")
     for axes, (title, lines) in zip(figure.subplots(1, len(curves)), curves.items(), strict=True):
         for label, (xlabel, ylabel, x, y) in lines.items():
-            axes.plot(x, y, label=label, **({"color": "0.75", "linewidth": 4} if label == "truth" else {}))
+            axes.plot(x, y, label=label, **STYLES[label])
             axes.set(title=title, xlabel=xlabel, ylabel=ylabel)
-    axes.legend()
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     figure.savefig(path, dpi=110)

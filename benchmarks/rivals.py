@@ -10,6 +10,7 @@ from itertools import count, product
 from math import comb
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 _MOST_TERMS = 200  # in one equation
 _MOST_EVALUATIONS = 30_000
@@ -102,7 +103,8 @@ def tune(name, case, size):
         except np.linalg.LinAlgError:
             return np.inf
 
-    return min(((error(setting), setting) for setting in settings(size)), key=lambda pair: pair[0])
+    with threadpool_limits(1):  # more threads only slow matrices this small
+        return min(((error(setting), setting) for setting in settings(size)), key=lambda pair: pair[0])
 
 
 def _grid(**choices):

@@ -75,7 +75,7 @@ def test_analyse_finds_the_cycle_the_bifurcation_and_the_linearisation(quadlift,
         "analyse m.quadlift --parameters 0.16 --values -0.1,0.15,3 --diagram d.png --linearise l.mat --json"
     )
     results = json.loads(quadlift(line).out)
-    assert results["cycles"][0]["period"] == pytest.approx(2 * np.pi)
+    assert results["limit_cycles"][0]["period"] == pytest.approx(2 * np.pi)
     assert results["sweep"]["bifurcations"][0]["value"] == pytest.approx(0, abs=1e-6)
     assert np.linalg.eigvals(loadmat("l.mat")["A"]).real.max() == pytest.approx(0.16)
     assert Path("d.png").read_bytes().startswith(b"\x89PNG")

@@ -5,7 +5,7 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
@@ -66,6 +66,7 @@ def application() -> App:
     demos.command(demo.reactor, sort_key=0)
     demos.command(demo.burgers, sort_key=1)
     app.command(demos)
-    for place, verb in enumerate((info, fit, show, predict, evaluate, report, analyse, export), 1):
+    verbs: list[Callable[..., None]] = [info, fit, show, predict, evaluate, report, analyse, export]
+    for place, verb in enumerate(verbs, 1):
         app.command(verb, sort_key=place)
     return app

@@ -2,7 +2,6 @@
 
 import time
 from pathlib import Path
-from typing import Any
 
 import quadlift as ql
 from quadlift.atomic import check_writable, replacing
@@ -62,7 +61,9 @@ def _prepare(folder: Path, names: tuple[str, ...]) -> list[Path]:
     return [folder / name for name in names]
 
 
-def _fit_and_compare(train: "ql.Dataset", test: "ql.Dataset", latent_dim: int, path: Path) -> Any:
+def _fit_and_compare(
+    train: "ql.Dataset", test: "ql.Dataset", latent_dim: int, path: Path
+) -> "ql.plots.Comparison":
     start = time.perf_counter()
     model = ql.fit(train, latent_dim)
     print(f"Fitted in {time.perf_counter() - start:.0f} s.\n\n{model}\n", flush=True)

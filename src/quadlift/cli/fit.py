@@ -64,7 +64,9 @@ def fit(
     if no_checkpoint and fitting.checkpoint:
         raise OptionError("Pass --checkpoint or --no-checkpoint, not both.")
     check_output(out, files)
-    options = given(fitting) | ({"checkpoint": False} if no_checkpoint else {})
+    options = given(fitting)
+    if no_checkpoint:
+        options["checkpoint"] = False
     model = ql.fit(ql.read(files, **given(reading)), **options)
     model.save(out)
     print(f"{model}\n\nWrote {out}")

@@ -5,7 +5,7 @@ import os
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
@@ -60,7 +60,7 @@ def predict(
     fitted = ql.load(model)
     layout, clock = fitted.layout, fitted.layout.clock
     inputs_file = reading.inputs if reading.inputs and os.path.exists(reading.inputs) else None
-    sources = [model, start, *(name for name in (inputs_file, at) if name and os.path.exists(name))]
+    sources = [str(model), start, *(name for name in (inputs_file, at) if name and os.path.exists(name))]
     check_output(out, sources)
 
     reading = replace(reading, inputs=None) if inputs_file else reading
@@ -117,7 +117,7 @@ def _positions(at: str) -> "np.ndarray":
         ) from None
 
 
-def _keep_part(part: Any, times: "np.ndarray", out: Path, sources: list[Any]) -> str:
+def _keep_part(part: "ql.Forecast", times: "np.ndarray", out: Path, sources: list[str]) -> str:
     """Write what was computed before a blow-up, under a name that cannot pass for the whole; say where."""
     if not len(part.times) or part.times[0] != times[0]:  # it failed on the way from the history
         return ""
