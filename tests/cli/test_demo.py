@@ -24,7 +24,9 @@ def test_the_reactor_is_tested_past_its_training_data(quadlift, trained_on):
     assert quadlift("demo reactor --out new/folder").status == 0
     os.chdir("new/folder")
     np.testing.assert_array_equal(ql.read("reactor.npz")[0].times, trained_on[0])
-    assert ql.read("reactor_later.npz")[0].times[[0, -1]].tolist() == [trained_on[0][-1], 120]
+    np.testing.assert_allclose(
+        ql.read("reactor_later.npz")[0].times[[0, -1]], [trained_on[0][-1] + 0.05, 120]
+    )
     assert ql.load("reactor.quadlift").latent_dim == 2
     with Image.open("reactor.png") as figure:
         assert figure.width > 600

@@ -21,7 +21,7 @@ def reactor(*, out: Path = _FOLDER) -> None:
     names = "reactor.quadlift", "reactor.png", "reactor.npz", "reactor_later.npz"
     model_path, figure, *data_paths = _prepare(out, names)
     run = ql.problems.reactor(np.linspace(0, 120, 2401))[0]
-    earlier, later = run[:1201], run[1200:]
+    earlier, later = run[:1201], run[1201:]
     for path, part in zip(data_paths, (earlier, later), strict=True):
         with replacing(path) as scratch:
             np.savez(scratch, states=part.states, times=part.times)
