@@ -115,13 +115,13 @@ def channel_names(field: Field) -> list[str]:
     if len(field.shape) == 1 and field.channel_names:
         names = list(field.channel_names)
     else:
-        names = [f"{field.name}{list(cell) if cell else ''}" for cell in np.ndindex(field.shape)]
+        names = [f"{field.name}{list(cell) if field.cells > 1 else ''}" for cell in np.ndindex(field.shape)]
     return names if field.mask is None else [names[cell] for cell in np.flatnonzero(~field.mask)]
 
 
 def _columns(layout: Layout) -> dict[str, slice]:
     """The parts of the flat vector that get a figure of their own, by a name that no other has."""
-    parts = []
+    parts: list[tuple[str, slice]] = []
     for field in layout.fields:
         whole, names = layout.slices[field.name], channel_names(field)
         channels = [(name, slice(whole.start + i, whole.stop, field.cells)) for i, name in enumerate(names)]

@@ -17,17 +17,13 @@ _CELL = "padding:.25em 1em .25em 0;text-align:{}"
 
 def model_html(model: "Model") -> str:
     summary = model.summary
-    notes = "".join(f"<li><b>{escape(topic)}:</b> {escape(text)}</li>" for topic, text in notes_of(summary))
+    topics = {"measured": summary.measured, **summary.choices, "stability": summary.stability}
+    notes = "".join(f"<li><b>{escape(k.capitalize())}:</b> {escape(text)}</li>" for k, text in topics.items())
     return (
         f'<div style="max-width:60em"><p><b>{escape(summary.verdict)}</b><br>'
         f"Latent size {model.latent_dim}, for {model.layout.size:,} values a snapshot.</p>"
         f"{errors_html(summary)}{equations_html(model)}<ul>{notes}</ul></div>"
     )
-
-
-def notes_of(summary: Summary) -> list[tuple[str, str]]:
-    choices = [(topic.capitalize(), text) for topic, text in summary.choices.items()]
-    return [("Measured", summary.measured), *choices, ("Stability", summary.stability)]
 
 
 def errors_html(summary: Summary) -> str:
@@ -39,7 +35,7 @@ def errors_html(summary: Summary) -> str:
         colour, width = "#a9b1bc" if number else "#1f62c4", 100 * min(np.nan_to_num(error / full, nan=1), 1)
         rows.append(
             f'<tr><td style="{_CELL.format("left")}">{escape(label)}</td>'
-            f'<td style="{_CELL.format("right")}">{percent(error)}</td><td style="width:40%;min-width:6em">'
+            f'<td style="{_CELL.format("right")}">{percent(error)}</td><td style="width:28%;min-width:4em">'
             f'<div style="height:.6em;min-width:2px;width:{width:.1f}%;background:{colour}"></div></td></tr>'
         )
     return f'<table class="errors">{"".join(rows)}</table>'
@@ -54,7 +50,8 @@ def equations_html(model: "Model") -> str:
         f'<div style="margin:.4em 0;padding-left:4.5em;text-indent:-4.5em">{_typeset(equation)}</div>'
         for equation in equations
     )
-    names = [f"{_typeset(f'u{i + 1}')} = {escape(name)}" for i, name in enumerate(layout.input_names)]
+    inputs = {f"u{i + 1}": name for i, name in enumerate(layout.input_names)}
+    names = [f"{_typeset(symbol)} = {escape(name)}" for symbol, name in inputs.items() if name != symbol]
     names += [
         f"{escape(n)} = {value:.6g}" for n, value in zip(layout.parameter_names, parameters, strict=True)
     ]

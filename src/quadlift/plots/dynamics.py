@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from quadlift.analysis import Sweep
 
 _MOST_COORDINATES, _MOST_PATHS, _MOST_POINTS = 5, 30, 3000
+_LONGEST_CHORD = 1.0  # in the model's time unit, like _LONGEST below
 _ENCODED_VALUES = 2**23
 _LONG_RUNS, _SPANS, _LONGEST, _NUDGE = 6, 5, 1000, 0.1
 _TRAINING: dict[str, Any] = {"color": style.RULE, "linewidth": 0.9, "label": "training data"}
@@ -28,7 +29,7 @@ def latent(source: Comparison | Model, run: int | None = None) -> style.Figure:
     model = source if isinstance(source, Model) else source.model
     clock, count = model.layout.clock, min(model.latent_dim, _MOST_COORDINATES)
     figure = style.new_figure(max(3.6, 0.8 + 0.9 * count))
-    left, right = figure.subfigures(1, 2, width_ratios=[3, 2])
+    left, right = figure.subfigures(1, 2, width_ratios=[3, 2], squeeze=False).flat
     if isinstance(source, Model):
         paths = [(path.times, path.latent, style.FORECAST | {"label": None}) for path in _training(model)]
     else:
@@ -46,18 +47,20 @@ def latent(source: Comparison | Model, run: int | None = None) -> style.Figure:
     return figure
 
 
-def overview(comparison: Comparison, baseline: Model | None = None, run: int | None = None) -> style.Figure:
+def overview(
+    comparison: Comparison, baseline: Model | None = None, run: int | None = None, baseline_name: str = ""
+) -> style.Figure:
     """Truth, forecast and latent path in one figure, with a `baseline` model's forecast beside them."""
     score, sample = comparison.pick(run)
     model, rival = comparison.model, None
-    title = f"Latent size {model.latent_dim}: error {percent(score.error)}"
+    title = f"Latent size {model.latent_dim}: error {percent(score.error)}{_PROVENANCE[score.trained_on]}"
     if baseline is not None:
         rival_score, kept = compare(baseline, comparison.data, [score.number]).pick(score.number)
         rival = kept.forecast_at(rival_score.times[kept.rows], score.times[sample.rows])
-        title += f"; baseline of size {baseline.latent_dim}: {percent(rival_score.error)}"
-    title += _PROVENANCE[score.trained_on]
+        name = f"Baseline, {style.plain(baseline_name)}" if baseline_name else "Baseline"
+        title += f". {name}, size {baseline.latent_dim}: {percent(rival_score.error)}"
     figure = style.new_figure(max(fields.height_of(sample), 3.6), 1.3 * style.WIDTH)
-    left, right = figure.subfigures(1, 2, width_ratios=[5, 2])
+    left, right = figure.subfigures(1, 2, width_ratios=[5, 2], squeeze=False).flat
     fields.draw_states(left, score, sample, rival)
     axes = right.subplots()
     _draw_phase(axes, model, _paths(comparison, score))
@@ -152,13 +155,15 @@ def _draw_phase(axes: Axes, model: Model, paths: list[Any]) -> None:
     if model.latent_dim == 1:
         low, high = model.ranges.latent[:, 0]
         z = low + (high - low) * np.linspace(-0.25, 1.25, 60)
-        axes.plot(z, [system.rate(value, inputs)[0] for value in z], **style.FORECAST | {"label": None})
+        axes.plot(z, [system.rate(value, inputs)[0] for value in z], color=style.BLUE)
         axes.axhline(0, color=style.MUTED, linewidth=0.7)
         axes.axvspan(low, high, color=style.SHADE, zorder=0, label="trained range")
         style.dress(axes, "Phase line", "z1", "dz1/dt")
     else:
         for path in _training(model):
-            axes.plot(*path.latent.T[:2], **_TRAINING)
+            # Joining the points of a heavily thinned path would draw chords that it never took.
+            is_thinned = np.ptp(path.times) > _LONGEST_CHORD * model.dynamics.time_unit * len(path.times)
+            axes.plot(*path.latent.T[:2], "." if is_thinned else "-", markersize=2, **_TRAINING)
         for _, values, look in paths:
             axes.plot(*values.T[:2], **look | {"label": None})
         axes.plot(*paths[-1][1][:1].T[:2], "o", color=style.INK, markersize=4, label="start")

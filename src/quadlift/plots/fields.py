@@ -108,7 +108,7 @@ def draw_states(
     elif sample.view.kind == "frames":
         _draw_frames(figure, score, sample, baseline)
     else:
-        above, below = figure.subfigures(2, 1)
+        above, below = figure.subfigures(2, 1, squeeze=False).flat
         _draw_space_time(above, score, sample, baseline)
         _draw_lines(below, score, sample, baseline, _probes(sample))
 

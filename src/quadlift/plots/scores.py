@@ -64,7 +64,9 @@ def sizes(model: Model) -> style.Figure:
     summary, figure = model.summary, style.new_figure(3.0, style.WIDTH / 2)
     axes, size, trials = figure.subplots(), model.latent_dim, sorted(summary.sizes)
     tried = [trial.size for trial in trials]
-    axes.plot(tried, [trial.error for trial in trials], ".-", color=style.MUTED, linewidth=0.8, label="tried")
+    if trials:
+        scores = [trial.error for trial in trials]
+        axes.plot(tried, scores, ".-", color=style.MUTED, linewidth=0.8, label="tried")
     axes.plot(size, summary.error, "o", color=style.BLUE, label="this model")
     if np.isfinite(summary.baseline_error):
         axes.plot(size, summary.baseline_error, "s", color=style.ORANGE, label="POD with operator inference")

@@ -16,8 +16,8 @@ from quadlift.errors import FileError
 
 INK, MUTED, RULE, SHADE = "#1c2430", "#5b6675", "#d5dae1", "#eef1f4"
 BLUE, ORANGE, RED = "#1f62c4", "#d9822b", "#c0392b"
-TRUTH: dict[str, Any] = {"color": "#a9b1bc", "linewidth": 2.8, "label": "truth"}
-FORECAST: dict[str, Any] = {"color": BLUE, "linewidth": 1.1, "label": "forecast"}
+TRUTH: dict[str, Any] = {"color": "#bcc3cc", "linewidth": 3.6, "label": "truth"}
+FORECAST: dict[str, Any] = {"color": BLUE, "linewidth": 1.0, "label": "forecast"}
 BASELINE: dict[str, Any] = {"color": ORANGE, "linewidth": 1.0, "label": "baseline"}
 VALUE_COLOURS, ERROR_COLOURS = "viridis", "RdBu_r"
 WIDTH, DPI = 10.0, 150
@@ -87,7 +87,7 @@ def log_percent(axes: Axes) -> None:
     axes.set_yscale("log")
     lowest, highest = max(axes.dataLim.minposy, 1e-16), axes.dataLim.y1
     top = np.ceil(np.log10(1.05 * highest)) if 0 < highest < np.inf else 0
-    axes.set_ylim(10.0 ** np.clip(np.floor(np.log10(0.95 * lowest)), top - 7, top - 1), 10.0**top)
+    axes.set_ylim(10.0 ** np.clip(np.floor(np.log10(0.95 * lowest)), top - 5, top - 1), 10.0**top)
     axes.yaxis.set_major_locator(LogLocator(numticks=8))
     axes.yaxis.set_minor_locator(NullLocator())
     axes.yaxis.set_major_formatter(FuncFormatter(lambda error, _: f"{100 * error:g}%"))

@@ -80,10 +80,10 @@ def _sweeps(model: Model) -> list[Any]:
     """A sweep over each of the first parameters that varied in training, or the reason why there is none."""
     found: list[Any] = []
     limits = model.ranges.drive.T[len(model.layout.input_names) :]
-    varied = [index for index, (low, high) in enumerate(limits) if low < high]
-    for index in varied[: _MOST_SWEEPS if model.latent_dim <= _LARGEST_SWEPT else 0]:
+    varied = [(index, low, high) for index, (low, high) in enumerate(limits) if low < high]
+    for index, low, high in varied[: _MOST_SWEEPS if model.latent_dim <= _LARGEST_SWEPT else 0]:
         try:
-            found.append(sweep(model, index, np.linspace(*limits[index], _SWEPT_VALUES)))
+            found.append(sweep(model, index, np.linspace(low, high, _SWEPT_VALUES)))
         except QuadliftError as failure:
             found.append(f"No sweep of {model.layout.parameter_names[index]}: {failure}")
     return found
