@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.fitting.scoring import Scored, scored
+from quadlift.fitting.scoring import Scored, quickest_best, scored
 from quadlift.training import opinf
 from quadlift.training.forms import Bounded
 from quadlift.training.ladder import climb
@@ -32,24 +32,28 @@ class Job(NamedTuple):
 
 def run_job(job: Job) -> tuple[Scored, ...]:
     """The trained candidate, if there is one."""
+    with np.errstate(all="ignore"):  # a candidate may overflow, and then simply loses
+        candidate = _trained(job)
+        return (scored(candidate, job.table, *job.held_out),) if candidate else ()
+
+
+def _trained(job: Job) -> Candidate | None:
     random, table = np.random.default_rng([job.seed, job.size, job.variant]), job.table
-    candidates: list[Candidate | None]
-    if job.kind == opinf.KIND:
-        candidates = list(opinf.inferred(table, job.size))
-    elif job.start is None:
+    if job.kind in opinf.KINDS:
+        return quickest_best(
+            opinf.inferred(table, job.size, job.kind == opinf.LINEAR_KIND), table, *job.held_out
+        )
+    if job.start is None:
         start = (
             linear_start(table, job.size)
             if job.kind == "linear"
             else network_start(table, job.size, job.variant, random)
         )
-        candidates = [climb(start, table, _SEARCH_STEPS, random)]
-    else:
-        start = replace(job.start, latent=job.start.encoder(table.observed))
-        start = _bounded(start, table, random) if job.kind == "bounded" else _widened(start, table, random)
-        candidates = [climb(start, table, _FINAL_STEPS, random)]
-    with np.errstate(all="ignore"):
-        results = [scored(candidate, table, *job.held_out) for candidate in candidates if candidate]
-    return tuple(sorted(results, key=lambda result: result.score)[:1])
+        return climb(start, table, _SEARCH_STEPS, random)
+    start = replace(job.start, latent=job.start.encoder(table.observed))
+    return climb(
+        (_bounded if job.kind == "bounded" else _widened)(start, table, random), table, _FINAL_STEPS, random
+    )
 
 
 def _bounded(free: Candidate, table: Table, random: np.random.Generator) -> Candidate:

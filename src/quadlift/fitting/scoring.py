@@ -1,5 +1,6 @@
 """Compare candidates by free runs from encoded rows, in the compressed coordinates."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,16 +23,29 @@ class Scored(NamedTuple):
 
 def scored(candidate: Candidate, *tables: Table) -> Scored:
     """Long runs count most, but short ones tell the candidates apart where chaos defeats them all."""
-    long, short = [], []
+    errors = []  # squared, by table and falling span
     for table in tables:
-        latent = candidate.encoder(table.observed)
-        spans = [*(table.longest / np.array([1, 2, 3])), min(_SHORT_SPAN, table.longest / 3)]
-        errors = [_squared_error(candidate, table, latent, table.windows(span)) for span in spans]
-        long.append(np.mean(errors[:-1]))
-        short.append(errors[-1])
+        is_fitted = table is tables[0] and not table.exact_starts  # as `forecast` would estimate them
+        latent = candidate.latent if is_fitted else candidate.encoder(table.observed)
+        spans = [*(table.longest / np.array([1, 2, 3])), min(_SHORT_SPAN, table.longest / 4)]
+        errors.append([_squared_error(candidate, table, latent, table.windows(span)) for span in spans])
+    mean = np.mean(errors, axis=0)
+    # A start beside an unstable equilibrium has no predictable timing, and must not decide alone.
+    for longer in (1, 0):
+        mean[longer] = min(mean[longer], 25 * mean[longer + 1])
     escapes = count_escapes(candidate.form.weights, latent, table.drive, min(3 * tables[0].longest, 150))
-    score = np.sqrt(np.mean(long) ** 0.75 * np.mean(short) ** 0.25) * (1 + escapes / LONG_RUNS)
-    return Scored(candidate, float(score), float(np.sqrt(errors[0])) if errors[0] < _WORST**2 else np.inf)
+    error = np.sqrt(errors[-1][0])
+    score = mean.prod() ** (1 / 8) * (1 + escapes / LONG_RUNS)
+    return Scored(candidate, float(score), float(error) if error < _WORST else np.inf)
+
+
+def quickest_best(candidates: Iterable[Candidate], *tables: Table) -> Candidate:
+    """The best of many by one coarse free run through each table."""
+
+    def error(candidate: Candidate) -> float:
+        return sum(_squared_error(candidate, t, candidate.encoder(t.observed), t.first, 1e-4) for t in tables)
+
+    return min(candidates, key=error)
 
 
 def count_escapes(weights: np.ndarray, latent: np.ndarray, drive: np.ndarray, span: float) -> int:
@@ -47,9 +61,11 @@ def count_escapes(weights: np.ndarray, latent: np.ndarray, drive: np.ndarray, sp
     return int((~(reach < min(10 * abs(latent).max(), 49))).sum())
 
 
-def _squared_error(candidate: Candidate, table: Table, latent: np.ndarray, restart: np.ndarray) -> float:
+def _squared_error(
+    candidate: Candidate, table: Table, latent: np.ndarray, restart: np.ndarray, tolerance: float = 1e-6
+) -> float:
     weights = candidate.form.weights
-    path = roll(weights, table.steps(restart, weights, latent, 1e-6), latent[restart])
+    path = roll(weights, table.steps(restart, weights, latent, tolerance), latent[restart])
     if not abs(path).max() < 49:
         return _WORST**2
     wrong = candidate.decoder(np.hstack([path, table.drive])) - table.coefficients

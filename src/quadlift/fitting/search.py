@@ -22,6 +22,7 @@ _LARGEST_NETWORK = 16  # that is tried unasked
 _AS_GOOD = 1.3
 _GOOD_ENOUGH = 5e-5  # smaller errors do not justify a larger model
 _HELD_OUT_ROWS = 2000
+_PLAIN_KINDS = ("linear", *opinf.KINDS)
 
 
 class Search:
@@ -43,10 +44,10 @@ class Search:
             networks = [
                 ("network", size, variant) for variant in range(6 if size <= 3 else 4 if size <= 8 else 2)
             ]
-            self._try([*networks, ("linear", size, 0), (opinf.KIND, size, 0)])
+            self._try([*networks, *((kind, size, 0) for kind in _PLAIN_KINDS)])
         ranked = self._ranked(size)
         if ranked and self._options.dynamics == "bounded":
-            starts = [result.candidate for result in ranked if result.candidate.kind != opinf.KIND][:2]
+            starts = [result.candidate for result in ranked if result.candidate.kind not in opinf.KINDS][:2]
             jobs = [self._job("bounded", size, i, start) for i, start in enumerate(2 * starts)]
             ranked = sorted(self._run(jobs, "Bounding the dynamics"), key=lambda result: result.score)
         if not ranked:
@@ -66,7 +67,7 @@ class Search:
         rivals = [r.candidate for r in ranked[:2] if r.score <= 2 * ranked[0].score]
         jobs = [
             Job(
-                opinf.KIND if start.kind == opinf.KIND else "final",
+                start.kind if start.kind in opinf.KINDS else "final",
                 size,
                 i,
                 self._options.seed,
@@ -106,7 +107,7 @@ class Search:
                 ("network", size, variant) for size in sizes[::-1] for variant in range(1 + (1 < size <= 6))
             ]
             specs = specs if networks and wave[-1] <= _LARGEST_NETWORK else []
-            specs += [(kind, size, 0) for size in sizes for kind in ("linear", opinf.KIND) if linear or specs]
+            specs += [(kind, size, 0) for size in sizes for kind in _PLAIN_KINDS if linear or specs]
             self._try(specs)
             best = self._lowest(wave[-1])
             if best < _GOOD_ENOUGH or self._meets_target():
@@ -148,9 +149,13 @@ class Search:
         return sorted(results, key=lambda result: result.score)
 
     def _try(self, specs: Iterable[tuple[str, int, int]]) -> None:
-        guesses, only_opinf = len(self._study.observer.strengths), self._options.training == "opinf"
+        strengths, only_opinf = self._study.observer.strengths, self._options.training == "opinf"
+        # Training whitens z, which a linear model cannot do with faint directions.
+        largest = {"network": np.inf, "linear": (strengths > 1e-3).sum()}
         possible = [
-            (kind, size, variant) for kind, size, variant in specs if kind == "network" or size <= guesses
+            (kind, size, variant)
+            for kind, size, variant in specs
+            if size <= largest.get(kind, len(strengths))
         ]
         jobs = [self._job(*spec) for spec in possible if spec[0] == opinf.KIND or not only_opinf]
         sizes = ", ".join(map(str, sorted({job.size for job in jobs})))

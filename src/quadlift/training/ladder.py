@@ -8,7 +8,8 @@ from quadlift.training.table import Table
 from quadlift.work import report
 
 _SHORTEST_SPAN = 2.0
-_MOST_STARTS = 400  # unknowns
+_HOPELESS = 0.7
+_MOST_STARTS = 300  # unknowns
 _TOLERATED_LOSS = 5  # a longer window that costs more than this is past what the system lets one predict
 
 
@@ -19,8 +20,7 @@ def climb(candidate: Candidate, table: Table, steps: int, random: np.random.Gene
 
     def rung(candidate: Candidate, span: float, steps: int) -> Candidate | None:
         report(np.log(span + 1) / np.log(max(span, table.longest) + 1) * 0.9)
-        with np.errstate(all="ignore"):
-            return improve(candidate, table, min(span, table.longest), steps, random)
+        return improve(candidate, table, min(span, table.longest), steps, random)
 
     span = max(shortest, candidate.span)
     for _ in range(12):
@@ -31,7 +31,7 @@ def climb(candidate: Candidate, table: Table, steps: int, random: np.random.Gene
         )
     else:
         return None
-    while best.span < table.longest / 1.4:
+    while best.span < table.longest / 1.4 and best.error < _HOPELESS:
         for growth in (3, 1.7):
             longer = rung(best, best.span * growth, steps)
             if longer and longer.error < _TOLERATED_LOSS * best.error:

@@ -6,17 +6,17 @@ import numpy as np
 
 from quadlift.dynamics.polynomial import products
 from quadlift.dynamics.signal import interpolate
-from quadlift.training.forms import Free
+from quadlift.training.forms import Free, linear_columns
 from quadlift.training.observation import FLOOR
 from quadlift.training.projection import Regression
 from quadlift.training.shooting import Candidate
 from quadlift.training.table import Table
 
-KIND = "operator inference"
+KIND, LINEAR_KIND = KINDS = "operator inference", "linear operator inference"
 _RIDGES = 10.0 ** np.arange(-14, 1, 2)
 
 
-def inferred(table: Table, r: int) -> Iterator[Candidate]:
+def inferred(table: Table, r: int, is_linear: bool) -> Iterator[Candidate]:
     """One model for each ridge, as the method is sensitive to it. Under a history, POD is of that history."""
     drive = table.drive.shape[1]
     guesses = table.guesses * np.hypot(table.strengths, FLOOR)  # back to their natural sizes
@@ -33,13 +33,22 @@ def inferred(table: Table, r: int) -> Iterator[Candidate]:
     stretches = np.split(np.arange(len(latent)), np.flatnonzero(table.first)[1:])
     rates = np.vstack([_rates(table.times[rows], latent[rows]) for rows in stretches])
     features, root = products(latent, table.drive), np.sqrt(table.share)[:, None]
-    scales = np.where(np.arange(features.shape[1]) <= r + drive, 10.0, 1.0)  # a lighter ridge on linear terms
+    columns = np.arange(features.shape[1])
+    scales = np.where(columns <= r + drive, 10.0, 1.0)  # a lighter ridge on linear terms
+    if is_linear:
+        scales *= np.isin(columns, linear_columns(r, table.input_count, table.parameter_count))
     left, values, right = np.linalg.svd(root * features * scales, full_matrices=False)
     projected = left.T @ (root * rates)
     for ridge in _RIDGES:
         weights = (projected.T * values / (values**2 + ridge)) @ right * scales
         yield Candidate(
-            KIND, Free(weights, np.arange(len(scales))), encoder, decoder, latent, 1e-3, table.longest
+            LINEAR_KIND if is_linear else KIND,
+            Free(weights, columns),
+            encoder,
+            decoder,
+            latent,
+            1e-3,
+            table.longest,
         )
 
 

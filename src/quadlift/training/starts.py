@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from quadlift.autoencoders.compressed import Network
-from quadlift.dynamics.polynomial import product_count, products
+from quadlift.dynamics.polynomial import product_count, products, to_tensor, to_weights
 from quadlift.training.forms import Free, linear_columns, quadratic_columns
 from quadlift.training.shooting import Candidate
 from quadlift.training.table import Table
 
-UNITS = 16
+UNITS, _DECODER_UNITS = 16, 24
 _STRONG = 0.02  # weaker POD coordinates make worse starts than random functions of the strong ones
 
 
@@ -35,13 +35,18 @@ def network_start(table: Table, r: int, variant: int, random: np.random.Generato
     if variant % 4 > 1 or variant > 3:
         latent = _whitened(latent + 0.15 * units @ random.normal(size=(UNITS, r)), table.share)
     form = _regressed(table, latent, quadratic_columns(r, drive), 0.1)
-    decoder = Network(hidden_layer(r + drive, UNITS, random), np.empty((0, 0)))
+    decoder = Network(hidden_layer(r + drive, _DECODER_UNITS, random), np.empty((0, 0)))
     return Candidate("network", form, Network(hidden, np.empty((0, 0))), decoder, latent, error=0.1)
 
 
 def calmed(candidate: Candidate) -> Candidate:
-    """The same start with weaker operators, for one whose first windows blow up."""
-    return replace(candidate, form=candidate.form.at(0.7 * candidate.form.unknowns))
+    """The same start with more damping and weaker products, for one whose first windows blow up."""
+    if not isinstance(candidate.form, Free):
+        return candidate
+    tensor, r = to_tensor(candidate.form.weights), len(candidate.form.weights)
+    tensor[:, 1:, 1:] /= 2
+    tensor[:, 0, 1 : 1 + r] -= 0.05 * np.eye(r)
+    return replace(candidate, form=replace(candidate.form, weights=to_weights(tensor)))
 
 
 def widened(network: Network, units: int, random: np.random.Generator) -> Network:

@@ -14,7 +14,7 @@ from quadlift.training.series import Reduced
 
 _WIDEST_SPACING = 0.35  # in time or path length, whichever is longer
 _MOST_STRETCHES = 200
-_MOST_SUBSTEPS = 30  # a time unit
+_MOST_SUBSTEPS = 20  # a row, or a time unit where rows lie further apart
 
 
 class Part(NamedTuple):
@@ -77,12 +77,11 @@ class Table:
         """
         r = len(weights)
         jacobians = 2 * np.tensordot(extended(latent, self.drive), to_tensor(weights)[:, 1 : 1 + r], (1, 2))
-        speed = np.sqrt((jacobians**2).sum(axis=(1, 2)))
+        speed = abs(np.linalg.eigvals(jacobians)).max(axis=1)
         angle = np.clip((3 * tolerance) ** 0.25, 0.06, 0.5)
-        rate = np.clip(speed * max(0.6, 0.4 / np.sqrt(r) / angle), 1 / angle, _MOST_SUBSTEPS)
-        return Steps(
-            restart, self.durations, np.ceil(self.durations * rate).astype(int) * ~restart, self.drive_cubics
-        )
+        wanted = self.durations * np.maximum(speed * max(0.8, 0.4 / angle), 1 / angle)
+        substeps = np.ceil(np.minimum(wanted, _MOST_SUBSTEPS * np.maximum(self.durations, 1)))
+        return Steps(restart, self.durations, substeps.astype(int) * ~restart, self.drive_cubics)
 
 
 def tabulate(
