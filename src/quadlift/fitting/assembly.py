@@ -10,7 +10,7 @@ from quadlift.fitting.study import Study
 from quadlift.model.forecaster import Decoder, Encoder, Forecaster
 from quadlift.model.ranges import Ranges
 from quadlift.training.forms import Bounded, Free
-from quadlift.training.shooting import Candidate
+from quadlift.training.objective import Candidate
 from quadlift.training.table import Part
 
 _SAMPLED_VALUES, _FEWEST_SAMPLED_ROWS = 2**22, 12

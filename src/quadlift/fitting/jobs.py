@@ -9,7 +9,7 @@ from quadlift.fitting.scoring import Scored, quickest_best, scored
 from quadlift.training import opinf
 from quadlift.training.forms import Bounded
 from quadlift.training.ladder import climb
-from quadlift.training.shooting import Candidate
+from quadlift.training.objective import Candidate
 from quadlift.training.starts import linear_start, network_start, widened
 from quadlift.training.table import Table
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.dynamics.signal import DEGREE
+from quadlift.training.objective import Candidate
 from quadlift.training.rollout import Steps, roll
-from quadlift.training.shooting import Candidate
 from quadlift.training.table import Table
 
 LONG_RUNS = 16
@@ -65,7 +65,7 @@ def _squared_error(
     candidate: Candidate, table: Table, latent: np.ndarray, restart: np.ndarray, tolerance: float = 1e-6
 ) -> float:
     weights = candidate.form.weights
-    path = roll(weights, table.steps(restart, weights, latent, tolerance), latent[restart])
+    path = roll(weights, table.steps(restart, table.jacobians(weights, latent), tolerance), latent[restart])
     if not abs(path).max() < 49:
         return _WORST**2
     wrong = candidate.decoder(np.hstack([path, table.drive])) - table.coefficients

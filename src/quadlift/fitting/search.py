@@ -13,7 +13,7 @@ from quadlift.fitting.scoring import Scored, scored
 from quadlift.fitting.study import Study
 from quadlift.model.summary import Trial, percent
 from quadlift.training import opinf
-from quadlift.training.shooting import Candidate
+from quadlift.training.objective import Candidate
 from quadlift.training.table import Table
 from quadlift.work import Work
 

@@ -28,10 +28,6 @@ class Free:
         weights[:, self.columns] = unknowns.reshape(len(weights), -1)
         return replace(self, weights=weights)
 
-    def pull_back(self, by_weights: np.ndarray) -> np.ndarray:
-        """Turn derivatives by weights[:, columns], along the first axis, into those by the unknowns."""
-        return by_weights
-
 
 def linear_columns(r: int, inputs: int, parameters: int) -> np.ndarray:
     """The terms that are linear in z and the inputs once the parameters are fixed."""
@@ -121,9 +117,6 @@ class Bounded:
 
     def at(self, unknowns: np.ndarray) -> "Bounded":
         return replace(self, unknowns=unknowns)
-
-    def pull_back(self, by_weights: np.ndarray) -> np.ndarray:
-        return self.slopes.reshape(len(self.unknowns), -1) @ by_weights
 
     def energy_frame(self) -> tuple[np.ndarray, np.ndarray]:
         """T, scaled so that T z keeps its size, and m."""

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from quadlift.training.shooting import Candidate, improve
+from quadlift.training.objective import Candidate
+from quadlift.training.shooting import improve
 from quadlift.training.starts import calmed
 from quadlift.training.table import Table
 from quadlift.work import report

@@ -7,9 +7,9 @@ import numpy as np
 from quadlift.dynamics.polynomial import products
 from quadlift.dynamics.signal import interpolate
 from quadlift.training.forms import Free, linear_columns
+from quadlift.training.objective import Candidate
 from quadlift.training.observation import FLOOR
 from quadlift.training.projection import Regression
-from quadlift.training.shooting import Candidate
 from quadlift.training.table import Table
 
 KIND, LINEAR_KIND = KINDS = "operator inference", "linear operator inference"

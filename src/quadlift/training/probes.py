@@ -23,6 +23,21 @@ class Drift(NamedTuple):
     emphasis: np.ndarray  # of each look in the Gauss-Newton step
 
 
+class DriftSlopes(NamedTuple):
+    """The Jacobian of the emphasised distances by weights[:, columns]."""
+
+    slopes: np.ndarray
+    kept: np.ndarray
+    root: np.ndarray
+
+    @property
+    def matrix(self) -> np.ndarray:
+        return self.slopes.T @ self.slopes
+
+    def gradient(self, drift: Drift) -> np.ndarray:
+        return (drift.apart[self.kept] * self.root).ravel() @ self.slopes
+
+
 class Probes:
     """Pairs of starts, one on the path and one nudged off it, each with the drive held at its value there."""
 
@@ -46,13 +61,10 @@ class Probes:
         emphasis = ~lost / (1 + growth) / (_NUDGE**2 * lost.size)
         return Drift(_TOLERATED * np.log1p(growth).mean(), apart.reshape(lost.size, -1), emphasis.ravel())
 
-    def linearise(
-        self, weights: np.ndarray, columns: np.ndarray, drift: Drift
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The penalty's Gauss-Newton matrix and half its gradient, by weights[:, columns]."""
+    def linearise(self, weights: np.ndarray, columns: np.ndarray, drift: Drift) -> DriftSlopes:
         r, kept = len(weights), drift.emphasis > 0
-        tangents = sensitivities(weights, self._steps, self._starts, columns)[:, :, r:]
+        on_path, nudged = np.split(sensitivities(weights, self._steps, self._starts, columns)[:, :, r:], 2)
         root = np.sqrt(drift.emphasis[kept])[:, None]
-        on_path, nudged = np.split(tangents, 2)
-        slopes = ((nudged[kept] - on_path[kept]) * root[:, :, None]).reshape(-1, tangents.shape[2])
-        return slopes.T @ slopes, slopes.T @ (drift.apart[kept] * root).ravel()
+        return DriftSlopes(
+            ((nudged[kept] - on_path[kept]) * root[:, :, None]).reshape(-1, nudged.shape[2]), kept, root
+        )

@@ -5,8 +5,6 @@ is small, and with one hidden layer its Gauss-Newton matrix factors, so that no 
 every output is ever formed for the hidden weights.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
@@ -16,73 +14,77 @@ from quadlift.training.tangents import Tangents
 _LINEAR_RIDGE = 1e-2  # the linear path is cheaper than the hidden units, so that they do only what it cannot
 
 
-class Linearised(NamedTuple):
-    """JᵀJ and JᵀR over the path's unknowns, then the hidden weights unit by unit.
-
-    The path's block of JᵀJ still lacks Σ dzᵀ `metric` dz, which is costly and so is added once for all terms.
-    """
-
-    matrix: np.ndarray
-    gradient: np.ndarray
-    metric: np.ndarray
-
-
 class Regression:
     """The network with these hidden weights that minimises Σ share ‖network(x) - y‖² + ridge ‖output‖²."""
 
     def __init__(
         self, hidden: np.ndarray, x: np.ndarray, y: np.ndarray, share: np.ndarray, ridge: float
     ) -> None:
-        self._root, self._hidden, self._linear = np.sqrt(share)[:, None], hidden, 1 + x.shape[1]
+        self.root, self._hidden, self.linear = np.sqrt(share)[:, None], hidden, 1 + x.shape[1]
         self._features = Network(hidden, np.empty(0)).features(x)
-        self._design, self._targets = self._root * self._features, self._root * y
-        self._gram, self._moment = self._design.T @ self._design, self._design.T @ self._targets
+        self.design, self._targets = self.root * self._features, self.root * y
+        self._gram, self._moment = self.design.T @ self.design, self.design.T @ self._targets
         self.solve(ridge)
 
     def solve(self, ridge: float) -> None:
-        penalty = ridge * np.where(np.arange(len(self._gram)) < self._linear, _LINEAR_RIDGE, 1)
+        penalty = ridge * np.where(np.arange(len(self._gram)) < self.linear, _LINEAR_RIDGE, 1)
         penalty += 1e-14 * self._gram.diagonal().max()
-        self._factor = cho_factor(self._gram + np.diag(penalty), lower=True, check_finite=False)
-        output = cho_solve(self._factor, self._moment, check_finite=False)
+        self.penalty = penalty
+        self.factor = cho_factor(self._gram + np.diag(penalty), lower=True, check_finite=False)
+        output = cho_solve(self.factor, self._moment, check_finite=False)
         self.network = Network(self._hidden, output)
-        self._residual = self._design @ output - self._targets
-        self.misfit = float(np.vdot(self._residual, self._residual))
+        self.residual = self.design @ output - self._targets
+        self.misfit = float(np.vdot(self.residual, self.residual))
         self.cost = self.misfit + float(penalty @ (output**2).sum(axis=1))
 
     def input_slopes(self, count: int) -> np.ndarray:
         """The derivatives (rows, outputs, count) of the outputs by the first `count` inputs."""
         output = self.network.output
-        through = output[self._linear :, :, None] * self._hidden[1 : 1 + count].T[:, None, :]
-        return output[1 : 1 + count].T + np.tensordot(self._bends(), through, 1)
+        through = output[self.linear :, :, None] * self._hidden[1 : 1 + count].T[:, None, :]
+        return output[1 : 1 + count].T + np.tensordot(self.bends(), through, 1)
 
-    def linearise(self, slopes: np.ndarray, tangents: Tangents) -> Linearised:
+    def linearise(self, slopes: np.ndarray, tangents: Tangents) -> "Linearised":
         """`slopes` (rows, outputs, r) are the derivatives of network(x) - y by the latent state."""
-        rows, (width, units) = len(self._design), self._hidden.shape
-        outgoing, incoming = self.network.output[self._linear :], self._design[:, :width]
-        basis = solve_triangular(self._factor[0], self._design.T, lower=True, check_finite=False).T
-        slopes, bends = slopes * self._root[:, :, None], self._bends()
+        return Linearised(self, slopes * self.root[:, :, None], tangents)
 
-        # Each block is a plain product, less the part that a new output layer would absorb.
+    def bends(self) -> np.ndarray:
+        """The slope of each hidden unit at each row."""
+        return 1 - self._features[:, self.linear :] ** 2
+
+
+class Linearised:
+    """A regression's Jacobian J by the path's unknowns and by the hidden weights, unit by unit.
+
+    JᵀJ has the blocks `hidden`, `mixed` and, for the path, Σ dzᵀ `metric` dz - `absorbed`. Each is a plain
+    product less the part that a new output layer would absorb.
+    """
+
+    def __init__(self, regression: Regression, slopes: np.ndarray, tangents: Tangents) -> None:
+        design, (width, units) = regression.design, regression.network.hidden.shape
+        outgoing, incoming = regression.network.output[regression.linear :], design[:, :width]
+        basis = solve_triangular(regression.factor[0], design.T, lower=True, check_finite=False).T
+        bends = regression.bends()
+        self._regression, self._slopes, self._tangents = regression, slopes, tangents
+        self._outgoing, self._incoming, self._bends = outgoing, incoming, bends
+
         path_absorbed = tangents.summed(basis, slopes)
         flat = path_absorbed.reshape(-1, tangents.unknowns)
+        self.metric, self.absorbed = slopes.transpose(0, 2, 1) @ slopes, flat.T @ flat
 
-        moves = (bends[:, :, None] * incoming[:, None, :]).reshape(rows, units * width)
+        moves = (bends[:, :, None] * incoming[:, None, :]).reshape(len(design), units * width)
         absorbed = basis.T @ moves
         overlap = (outgoing @ outgoing.T).repeat(width, axis=0).repeat(width, axis=1)
-        hidden = (moves.T @ moves - absorbed.T @ absorbed) * overlap
+        self.hidden = (moves.T @ moves - absorbed.T @ absorbed) * overlap
 
         mixed = tangents.summed(incoming, bends[:, :, None] * (outgoing @ slopes)).transpose(1, 0, 2)
         by_unit = absorbed.reshape(len(absorbed), units, width).transpose(1, 2, 0)
         mixed = mixed - by_unit @ (outgoing @ path_absorbed).transpose(1, 0, 2)
-        mixed = mixed.reshape(units * width, tangents.unknowns)
+        self.mixed = mixed.reshape(units * width, tangents.unknowns)
 
-        path_gradient = tangents.summed(np.ones((rows, 1)), self._residual[:, None, :] @ slopes)
-        hidden_gradient = (bends * (self._residual @ outgoing.T)).T @ incoming
-        return Linearised(
-            np.block([[-(flat.T @ flat), mixed.T], [mixed, hidden]]),
-            np.concatenate([path_gradient.ravel(), hidden_gradient.ravel()]),
-            slopes.transpose(0, 2, 1) @ slopes,
-        )
-
-    def _bends(self) -> np.ndarray:
-        return 1 - self._features[:, self._linear :] ** 2
+    def gradient(self, other: Regression) -> tuple[np.ndarray, np.ndarray]:
+        """Jᵀ times the residuals of this or a nearby regression: the path's part and the hidden weights'."""
+        own = self._regression
+        pull = own.design.T @ other.residual + own.penalty[:, None] * other.network.output
+        residual = other.residual - own.design @ cho_solve(own.factor, pull, check_finite=False)
+        hidden = (self._bends * (residual @ self._outgoing.T)).T @ self._incoming
+        return self._tangents.pulled(np.einsum("ik,ikr->ir", residual, self._slopes)), hidden.ravel()

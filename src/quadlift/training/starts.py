@@ -7,7 +7,7 @@ import numpy as np
 from quadlift.autoencoders.compressed import Network
 from quadlift.dynamics.polynomial import product_count, products, to_tensor, to_weights
 from quadlift.training.forms import Free, linear_columns, quadratic_columns
-from quadlift.training.shooting import Candidate
+from quadlift.training.objective import Candidate
 from quadlift.training.table import Table
 
 UNITS, _DECODER_UNITS = 16, 24

@@ -14,6 +14,7 @@ from quadlift.training.series import Reduced
 
 _WIDEST_SPACING = 0.35  # in time or path length, whichever is longer
 _MOST_STRETCHES = 200
+_MOST_AMPLIFICATION = 300
 _MOST_SUBSTEPS = 20  # a row, or a time unit where rows lie further apart
 
 
@@ -70,13 +71,29 @@ class Table:
             restart[first + np.arange(count) * (stop - first) // count] = True
         return restart
 
-    def steps(self, restart: np.ndarray, weights: np.ndarray, latent: np.ndarray, tolerance: float) -> Steps:
-        """Substeps so short that RK4 drifts by about `tolerance` a time unit near this latent path.
+    def jacobians(self, weights: np.ndarray, latent: np.ndarray) -> np.ndarray:
+        """The derivatives (rows, r, r) of the rate along this latent path."""
+        return 2 * np.tensordot(
+            extended(latent, self.drive), to_tensor(weights)[:, 1 : 1 + len(weights)], (1, 2)
+        )
+
+    def amplification(self, restart: np.ndarray, jacobians: np.ndarray) -> np.ndarray:
+        """How much more than usual an error at each row grows, in mean square, over the rest of its window."""
+        identity = np.eye(jacobians.shape[1])
+        half = (jacobians + np.roll(jacobians, 1, axis=0)) * self.durations[:, None, None] / 4
+        moves = np.linalg.solve(identity - half, identity + half)
+        total, rows, growth = 0 * identity, 0, np.empty(len(moves))
+        for row in reversed(range(len(moves))):
+            total, rows = total + identity, rows + 1
+            growth[row] = total.trace() / rows
+            total, rows = (0 * identity, 0) if restart[row] else (moves[row].T @ total @ moves[row], rows)
+        return np.nan_to_num(growth / np.nanmedian(growth), nan=np.inf).clip(1, _MOST_AMPLIFICATION)
+
+    def steps(self, restart: np.ndarray, jacobians: np.ndarray, tolerance: float) -> Steps:
+        """Substeps so short that RK4 drifts by about `tolerance` a time unit.
 
         Training would otherwise learn RK4's own error, and the operators would not be the model.
         """
-        r = len(weights)
-        jacobians = 2 * np.tensordot(extended(latent, self.drive), to_tensor(weights)[:, 1 : 1 + r], (1, 2))
         speed = abs(np.linalg.eigvals(jacobians)).max(axis=1)
         angle = np.clip((3 * tolerance) ** 0.25, 0.06, 0.5)
         wanted = self.durations * np.maximum(speed * max(0.8, 0.4 / angle), 1 / angle)

@@ -32,6 +32,11 @@ class Tangents:
         total[:, :, -count:] = shared.reshape(a, b, count)
         return total
 
+    def pulled(self, pull: np.ndarray) -> np.ndarray:
+        """Σ over rows of pull (rows, r) @ dz, as (unknowns,)."""
+        starts = np.add.reduceat(np.einsum("ia,iab->ib", pull, self._own), self._firsts)
+        return np.concatenate([starts.ravel(), np.tensordot(pull, self._shared)])
+
     def squared(self, metric: np.ndarray) -> np.ndarray:
         """Σ over rows of dzᵀ metric dz, as (unknowns, unknowns), for positive definite metrics."""
         _, r, count = self._shared.shape

@@ -1,0 +1,184 @@
+"""What the default training minimises over RK4 windows, and its Gauss-Newton model.
+
+Each window has a free latent start, from which the operators alone give the path z. With the misfit
+
+    m = ⟨‖D(z, drive) - c‖²⟩ + ⟨w ‖E(x) - z‖²⟩ / r,
+
+a step lowers m + m̄ · priors, where m̄ is m before the step. Priors thus fade as the fit improves, and one
+setting serves clean and noisy data. They keep z white (or it would shrink to hide from the encoder's term),
+the weights small and the path attracting.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from quadlift.autoencoders.compressed import Network
+from quadlift.training.forms import Bounded, Free
+from quadlift.training.probes import Drift, Probes
+from quadlift.training.projection import Regression
+from quadlift.training.rollout import roll, sensitivities
+from quadlift.training.table import Table
+from quadlift.training.tangents import Tangents
+
+_ENCODER_WEIGHT = 0.15
+_START_WEIGHT = 0.3  # of the encoder's weight, added to the rows that forecasts most often start from
+_DRIFT_PRIOR = 0.3
+_QUADRATIC_PRIOR, _LINEAR_PRIOR, _HIDDEN_PRIOR = 1e-2, 1e-4, 5e-4
+_DECODER_RIDGE, _ENCODER_RIDGE = 5e-3, 1e-3
+_EXACT = 1e-8  # a misfit that only rounding can lower
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A model in training, in the units of `Series`. `latent` is its path over the last table it saw."""
+
+    kind: str
+    form: Free | Bounded
+    encoder: Network
+    decoder: Network
+    latent: np.ndarray
+    error: float  # √m
+    span: float = 0.0  # of the windows that it has been trained on
+    damping: float = 1e-2
+
+
+class Point(NamedTuple):
+    """A value of all unknowns: the starts, the form's, the decoder's hidden layer, the encoder's."""
+
+    unknowns: np.ndarray
+    form: Free | Bounded
+    latent: np.ndarray
+    decoder: Regression
+    encoder: Regression
+    whiteness: np.ndarray
+
+    @property
+    def misfit(self) -> float:
+        return self.decoder.misfit + self.encoder.misfit + _EXACT**2
+
+
+class Objective:
+    """The cost on windows of one span, with substeps and row weights that suit the candidate."""
+
+    def __init__(self, candidate: Candidate, table: Table, span: float) -> None:
+        form, r = candidate.form, candidate.latent.shape[1]
+        self.table, self.r, self._candidate = table, r, candidate
+        restart, jacobians = table.windows(span), table.jacobians(form.weights, candidate.latent)
+        self.steps = table.steps(restart, jacobians, candidate.error / span)
+        # Modes far below the error cannot steer the fit, and each one costs time.
+        self._targets = table.coefficients[:, : table.modes_for(min(candidate.error, 0.01) / 30)]
+
+        hidden = [candidate.decoder.hidden.T.ravel(), candidate.encoder.hidden.T.ravel()]
+        parts = [candidate.latent[restart].ravel(), form.unknowns, *hidden]
+        sizes = [len(part) for part in parts]
+        self.start, self._ends = np.concatenate(parts), np.cumsum(sizes)
+        self.scales = np.repeat([1 / restart.sum(), 1, 0.1, 0.1], sizes)
+
+        share = table.share
+        if table.exact_starts:
+            share = share + _START_WEIGHT * table.first / table.first.sum()
+            share = share * (table.amplification(restart, jacobians) if candidate.span else 1)
+        self._encoder_share = _ENCODER_WEIGHT / r * share
+        on_weights = np.where(form.columns <= r + table.drive.shape[1], _LINEAR_PRIOR, _QUADRATIC_PRIOR)
+        self.priors = np.r_[
+            np.zeros(sizes[0]), np.tile(on_weights, r), np.full(sum(sizes[2:]), _HIDDEN_PRIOR)
+        ]
+
+    def at(self, unknowns: np.ndarray, misfit: float) -> Point:
+        _, own, decoding, encoding = np.split(unknowns, self._ends[:-1])
+        form = self._candidate.form.at(own)
+        latent = roll(form.weights, self.steps, self.starts(unknowns))
+        decoding = decoding.reshape(self._candidate.decoder.hidden.T.shape).T
+        encoding = encoding.reshape(self._candidate.encoder.hidden.T.shape).T
+        decoder = self.decoder(decoding, latent, self._targets, misfit)
+        encoder = Regression(
+            encoding, self.table.observed, latent, self._encoder_share, self._ridges(misfit)[1]
+        )
+        whiteness = self.weighted(latent).T @ latent - np.eye(1 + self.r, self.r, -1)
+        return Point(unknowns, form, latent, decoder, encoder, whiteness)
+
+    def decoder(
+        self, hidden: np.ndarray, latent: np.ndarray, targets: np.ndarray, misfit: float
+    ) -> Regression:
+        x = np.hstack([latent, self.table.drive])
+        return Regression(hidden, x, targets, self.table.share, self._ridges(misfit)[0])
+
+    def set_ridges(self, point: Point, misfit: float) -> None:
+        for regression, ridge in zip((point.decoder, point.encoder), self._ridges(misfit), strict=True):
+            regression.solve(ridge)
+
+    def cost(self, point: Point, drift: Drift, misfit: float) -> float:
+        priors = (
+            (point.whiteness**2).sum() + self.priors @ self.plain(point) ** 2 + _DRIFT_PRIOR * drift.penalty
+        )
+        return point.decoder.cost + point.encoder.cost + misfit * priors
+
+    def starts(self, unknowns: np.ndarray) -> np.ndarray:
+        return unknowns[: self._ends[0]].reshape(-1, self.r)
+
+    def plain(self, point: Point) -> np.ndarray:
+        """The unknowns, with the weights in place of the form's own."""
+        starts, _, hidden = np.split(point.unknowns, self._ends[:2])
+        return np.concatenate([starts, point.form.weights[:, point.form.columns].ravel(), hidden])
+
+    def weighted(self, latent: np.ndarray) -> np.ndarray:
+        """(1, z) times each row's share."""
+        return self.table.share[:, None] * np.hstack([np.ones((len(latent), 1)), latent])
+
+    def _ridges(self, misfit: float) -> tuple[float, float]:
+        return misfit * _DECODER_RIDGE, misfit * _ENCODER_RIDGE * _ENCODER_WEIGHT / self.r
+
+
+class GaussNewton:
+    """The objective's Jacobian J at a point: `matrix` is JᵀJ, and `gradient` is Jᵀ of any point's residuals."""
+
+    def __init__(
+        self, objective: Objective, point: Point, probes: Probes, drift: Drift, misfit: float
+    ) -> None:
+        r, form, starts = objective.r, point.form, objective.starts(point.unknowns)
+        self._objective, self._form, self._misfit = objective, form, misfit
+        tangents = Tangents(
+            sensitivities(form.weights, objective.steps, starts, form.columns), objective.steps.restart
+        )
+        identity = np.broadcast_to(np.eye(r), (len(point.latent), r, r))
+        self._decoder = point.decoder.linearise(point.decoder.input_slopes(r), tangents)
+        self._encoder = point.encoder.linearise(-identity, tangents)
+        whiteness = tangents.summed(objective.weighted(point.latent), identity)
+        whiteness[1:] += whiteness[1:].transpose(1, 0, 2).copy()
+        self._whiteness = whiteness.reshape(-1, tangents.unknowns)
+        self._probes = probes.linearise(form.weights, form.columns, drift)
+
+        path, weights = slice(tangents.unknowns), slice(starts.size, tangents.unknowns)
+        self._path, self._weights = path, weights
+        middle = path.stop + len(self._decoder.hidden)
+        matrix = np.diag(misfit * objective.priors)
+        for term, own in ((self._decoder, slice(path.stop, middle)), (self._encoder, slice(middle, None))):
+            matrix[own, own] += term.hidden
+            matrix[own, path], matrix[path, own] = term.mixed, term.mixed.T
+            matrix[path, path] -= term.absorbed
+        matrix[path, path] += tangents.squared(self._decoder.metric + self._encoder.metric)
+        matrix[path, path] += misfit * (self._whiteness.T @ self._whiteness)
+        matrix[weights, weights] += misfit * _DRIFT_PRIOR * self._probes.matrix
+        self.matrix = self._by_unknowns(self._by_unknowns(matrix).T)
+
+    def gradient(self, point: Point, drift: Drift) -> np.ndarray:
+        (decoder_path, decoding), (encoder_path, encoding) = (
+            self._decoder.gradient(point.decoder),
+            self._encoder.gradient(point.encoder),
+        )
+        priors = self._objective.priors * self._objective.plain(point)
+        priors[self._path] += point.whiteness.ravel() @ self._whiteness
+        priors[self._weights] += _DRIFT_PRIOR * self._probes.gradient(drift)
+        return self._by_unknowns(
+            np.concatenate([decoder_path + encoder_path, decoding, encoding]) + self._misfit * priors
+        )
+
+    def _by_unknowns(self, array: np.ndarray) -> np.ndarray:
+        if isinstance(self._form, Free):
+            return array
+        before, by_weights, after = np.split(array, [self._weights.start, self._weights.stop])
+        return np.concatenate(
+            [before, self._form.slopes.reshape(len(self._form.unknowns), -1) @ by_weights, after]
+        )
