@@ -8,16 +8,14 @@ from numpy.typing import ArrayLike
 
 from quadlift.analysis import wording
 from quadlift.analysis.continuation import Branch, Point
-from quadlift.analysis.cycles import find_orbits, leading_direction
-from quadlift.analysis.equilibrium import NEUTRAL, find_equilibria, roots_from
+from quadlift.analysis.equilibrium import NEUTRAL, find_equilibria
+from quadlift.analysis.families import SweptCycle, cycles_along
 from quadlift.analysis.flow import Flow
-from quadlift.analysis.shooting import Orbit, extent, shoot
 from quadlift.errors import OptionError
 from quadlift.model import Model
 from quadlift.model.drive import finite_numbers
 
 _VALUES, _MOST_VALUES = 41, 10_000
-_SEARCHES = 3  # values at which cycles are sought by long runs; from there they are followed
 _MOST_CYCLES_SHOWN = 9
 
 
@@ -31,21 +29,6 @@ class Bifurcation:
 
     def to_dict(self) -> dict[str, Any]:
         return vars(self) | {"latent": self.latent.tolist()}
-
-
-@dataclass(frozen=True, eq=False)
-class SweptCycle:
-    """A limit cycle at one value. `low` and `high` are the extremes of each latent coordinate."""
-
-    value: float
-    period: float
-    stable: bool
-    amplitude: float
-    low: np.ndarray
-    high: np.ndarray
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"low": self.low.tolist(), "high": self.high.tolist()}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -98,11 +81,11 @@ class Sweep:
         }
 
     def __repr__(self) -> str:
-        model, held = self.branch.flow.model, self._held()
+        layout, held = self.branch.flow.model.layout, self._held()
         title = f"Sweep of {self.name} from {self.branch.low:.6g} to {self.branch.high:.6g}"
         lines = [f"{title}, with {wording.settings(held, held.values())}" if held else title]
         for found in self.bifurcations:
-            period = f" (period {wording.duration(model, found.period)})" if found.period else ""
+            period = f" (period {wording.duration(layout, found.period)})" if found.period else ""
             lines.append(f"  {found.kind} at {self.name} = {found.value:.6g}{period}: {found.change}")
         if not self.bifurcations:
             state = "stable" if self.stable.any() else "not stable"
@@ -140,12 +123,13 @@ def sweep(
     branch = Branch(flow, column, float(grid[0]), float(grid[-1]))
     points = branch.through(*_first_equilibrium(flow, column, grid))
     bifurcations = tuple(_classify(branch, *pair) for pair in branch.crossings(points))
+    births = [(found.value, found.latent, found.period) for found in bifurcations if found.period]
     return Sweep(
         np.array([branch.value(point) for point in points]),
         np.array([branch.latent(point) for point in points]),
         np.array([point.eigenvalues for point in points]) / flow.time_unit,
         bifurcations,
-        _cycles([flow.with_value(column, value) for value in grid], grid, bifurcations),
+        cycles_along(flow, column, grid, births),
         branch,
     )
 
@@ -172,6 +156,8 @@ def _grid(flow: Flow, column: int, values: ArrayLike | None) -> np.ndarray:
             f"A sweep of {flow.names[column]}, trained from {low:.6g} to {high:.6g}, needs a 1D array "
             f"of 2 to {_MOST_VALUES:,} different `values`, and got {len(grid):,} in shape {given.shape}."
         )
+    for end in grid[[0, -1]]:
+        flow.with_value(column, end).check_reach()
     return grid
 
 
@@ -210,53 +196,3 @@ def _classify(branch: Branch, first: Point, last: Point) -> Bifurcation:
     if abs(first.tangent[-1]) < 1e-3:
         return Bifurcation("fold", value, latent, None, "the equilibrium meets another, and both vanish")
     return Bifurcation("branch point", value, latent, None, change)
-
-
-def _cycles(
-    flows: list[Flow], grid: np.ndarray, bifurcations: tuple[Bifurcation, ...]
-) -> tuple[SweptCycle, ...]:
-    """The cycles born at Hopf points or found by long runs, each followed from value to value."""
-    orbits: list[list[Orbit]] = [[] for _ in flows]
-
-    def follow(row: int, orbit: Orbit | None) -> None:
-        pending = [(row, orbit, (-1, 1))]
-        while pending:
-            row, orbit, directions = pending.pop()
-            if orbit is None or any(map(orbit.matches, orbits[row])):
-                continue
-            orbits[row].append(orbit)
-            for step in directions:
-                if 0 <= row + step < len(flows):
-                    pending.append(
-                        (row + step, shoot(flows[row + step], orbit.latent[0], orbit.period), (step,))
-                    )
-
-    for found in bifurcations:
-        if found.period is not None:
-            above = int(grid.searchsorted(found.value))
-            # Right beside the Hopf point a cycle is too nearly neutral to pin down, so two are tried a side.
-            for row in range(max(above - 2, 0), min(above + 2, len(flows))):
-                follow(row, _born_at(flows[row], found.latent, found.period / flows[row].time_unit))
-    for row in np.unique(np.linspace(0, len(flows) - 1, _SEARCHES).astype(int)):
-        for orbit in find_orbits(flows[row], find_equilibria(flows[row])):
-            follow(row, orbit)
-    return tuple(
-        SweptCycle(
-            float(value),
-            orbit.period * flow.time_unit,
-            orbit.stable,
-            extent(orbit.latent) / 2,
-            orbit.latent.min(axis=0),
-            orbit.latent.max(axis=0),
-        )
-        for value, flow, here in zip(grid, flows, orbits, strict=True)
-        for orbit in here
-    )
-
-
-def _born_at(flow: Flow, hopf_point: np.ndarray, period: float) -> Orbit | None:
-    for centre in roots_from(flow, hopf_point[None]):
-        return shoot(
-            flow, centre + 0.05 * flow.size * leading_direction(flow, centre, 2j * np.pi / period), period
-        )
-    return None

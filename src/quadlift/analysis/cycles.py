@@ -15,6 +15,7 @@ from quadlift.model import Forecast, Model
 
 _HORIZON = (200.0, 2000.0)  # the shortest and longest run, in the model's time unit
 _SPACING = 0.05
+_FASTEST = 100.0
 _LOOSE, _TIGHT = 0.3, 0.01  # gaps of a loop that is worth closing, and of one that repeats
 
 
@@ -57,7 +58,7 @@ class LimitCycle:
         )
 
     def _title(self) -> str:
-        period = wording.duration(self.orbit.model, self.period)
+        period = wording.duration(self.orbit.model.layout, self.period)
         return f"{'stable' if self.stable else 'unstable'} limit cycle of period {period}"
 
 
@@ -83,12 +84,17 @@ def as_cycle(flow: Flow, orbit: Orbit) -> LimitCycle:
 
 
 def find_orbits(flow: Flow, resting: list[Equilibrium]) -> list[Orbit]:
-    if flow.model.latent_dim < 2:
-        return []
+    return orbits_from(flow, _seeds(flow, resting)) if flow.model.latent_dim > 1 else []
+
+
+def orbits_from(flow: Flow, seeds: np.ndarray) -> list[Orbit]:
+    """The cycles that long runs from these states end on or start on, nearest first."""
     longest = max(np.ptp(path.times) for path in flow.trained_paths) / flow.time_unit
     times = np.arange(0, np.clip(3 * longest, *_HORIZON), _SPACING)
+    # Far outside the trained range the dynamics can be so fast that the usual run would take minutes.
+    times /= max(1, abs(np.linalg.eigvals(flow.expand(seeds)[1])).max() / _FASTEST)
     found: list[Orbit] = []
-    for path in _paths(flow, _seeds(flow, resting), times):
+    for path in _paths(flow, seeds, times):
         settled = len(path) == len(times) and not any(orbit.passes(path[-1]) for orbit in found)
         orbit = _attracting(flow, times, path) if settled else None
         if orbit is None and not any(orbit.passes(path[0]) for orbit in found):

@@ -12,8 +12,8 @@ from quadlift.analysis.flow import Flow
 from quadlift.model import Model
 
 NEUTRAL = 1e-7  # a growth rate, in the model's time unit, that cannot be told from none
-_STARTS = 48  # on the training paths, and again at each spread
-_SPREADS = (0.3, 1.0, 5.0, 50.0)
+_STARTS = 40  # on the training paths, and again at each spread
+_SPREADS = (0.3, 1.0, 3.0, 20.0, 1000.0)
 _FARTHEST = 1e6
 
 

@@ -20,6 +20,7 @@ from quadlift.model.summary import LatentPath
 
 _NEAR = 0.25  # how far outside the trained box a state may lie, as a share of the box's longest side
 _FEWEST_LANES = 8
+_FARTHEST_DRIVE = 1e6  # in standard deviations of the trained values
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +38,14 @@ class Flow:
         held = checked_values(means[0] if inputs is None else inputs, "inputs", layout.input_names, None)
         chosen = means[1] if parameters is None else parameters
         fixed = checked_values(chosen, "parameters", layout.parameter_names, None)
-        return cls(model, np.concatenate([held, fixed]))
+        flow = cls(model, np.concatenate([held, fixed]))
+        flow.check_reach()
+        return flow
+
+    def check_reach(self) -> None:
+        """Refuse values so far from the trained ones that rounding would swamp the equation."""
+        if (abs(self.standard_drive) > _FARTHEST_DRIVE).any():
+            raise OptionError(f"{' '.join(self._untrained())} That is too far to analyse. Check the unit.")
 
     def with_value(self, column: int, value: float) -> "Flow":
         return replace(self, drive=np.where(np.arange(len(self.drive)) == column, value, self.drive))
@@ -117,7 +125,10 @@ class Flow:
     def doubts(self) -> list[str]:
         """A sentence for a model that failed its test, and for each value outside its trained range."""
         summary = self.model.summary
-        return ([] if summary.can_forecast else [summary.verdict]) + [
+        return ([] if summary.can_forecast else [summary.verdict]) + self._untrained()
+
+    def _untrained(self) -> list[str]:
+        return [
             f"{name} = {value:.6g} lies outside the trained range {low:.6g} to {high:.6g}."
             for name, value, low, high in zip(self.names, self.drive, *self.model.ranges.drive, strict=True)
             if abs(value - np.clip(value, low, high)) > 1e-9 * (high - low) + 1e-12 * abs(high)

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from quadlift.data import Layout
-from quadlift.model import Model
 
 _MOST_SHOWN = 6
 
@@ -22,8 +21,8 @@ def spectrum(values: np.ndarray) -> str:
     return _listed([f"{v.real:.5g} ± {v.imag:.5g}i" if v.imag else f"{v.real:.5g}" for v in upper])
 
 
-def duration(model: Model, value: float) -> str:
-    return f"{value:.6g} {model.layout.clock.unit or ''}".rstrip()
+def duration(layout: Layout, value: float) -> str:
+    return f"{value:.6g} {layout.clock.unit or ''}".rstrip()
 
 
 def settings(names: Iterable[str], values: Iterable[float]) -> str:
@@ -31,7 +30,7 @@ def settings(names: Iterable[str], values: Iterable[float]) -> str:
 
 
 def place(near: bool) -> str:
-    return "near the training data" if near else "far from the training data, so probably spurious"
+    return "near the training data" if near else "far from the training data, so it may be spurious"
 
 
 def pairs(values: np.ndarray) -> list:

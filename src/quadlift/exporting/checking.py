@@ -7,7 +7,7 @@ import onnxruntime
 
 from quadlift.data import Dataset
 from quadlift.errors import BlowUpError
-from quadlift.exporting.forecaster import history_times
+from quadlift.exporting.building import history_times
 from quadlift.exporting.ports import ports_of, real_arrays
 from quadlift.model import Forecast, Model
 

@@ -18,7 +18,7 @@ _AGREEMENT = 1e-4  # the coordinate decoder works in single precision; the other
 
 @dataclass(frozen=True)
 class Exported:
-    """`deviation` is the largest difference from `predict`, over the spread of the data; None for operators."""
+    """For ONNX, `deviation` is the largest difference from `predict`, over the spread of the data."""
 
     path: Path
     deviation: float | None = None
@@ -26,7 +26,8 @@ class Exported:
     def __str__(self) -> str:
         if self.deviation is None:
             return f"Wrote the operators to {self.path}."
-        return f"Wrote {self.path}. In ONNX Runtime it matches predict to {self.deviation:.1g} of the data's spread."
+        match = f"it matches predict to {self.deviation:.1g} of the data's spread"
+        return f"Wrote {self.path}. In ONNX Runtime {match}."
 
 
 def export(model: Model, path: PathLike, parameters: ArrayLike | None = None) -> Exported:
@@ -44,15 +45,15 @@ def export(model: Model, path: PathLike, parameters: ArrayLike | None = None) ->
         raise OptionError("An ONNX model takes its parameters each time it runs. Leave `parameters` out.")
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise FileError(f"{path} needs the ONNX libraries. Install them with: pip install onnx onnxruntime")
+    from quadlift.exporting.building import build
     from quadlift.exporting.checking import deviation_from_predict
-    from quadlift.exporting.forecaster import build
 
     with replacing(path) as scratch:
         scratch.write_bytes(build(model).SerializeToString())
         deviation = deviation_from_predict(model, scratch)
         if not deviation <= _AGREEMENT:
             raise FileError(
-                f"{path} was not written: in ONNX Runtime the model differs from predict by {deviation:.2g} of "
+                f"{path} was not written: in ONNX Runtime it differs from predict by {deviation:.2g} of "
                 f"the data's spread, past the limit of {_AGREEMENT:g}. Export the operators as .mat or .npz."
             )
     return Exported(Path(path), deviation)

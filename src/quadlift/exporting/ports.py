@@ -9,7 +9,7 @@ from quadlift.data import Layout
 
 
 class Port(NamedTuple):
-    """`entries` has the shape of a snapshot, and holds each value's place in the flat vector, or -1 if masked."""
+    """`entries` is shaped as a snapshot, and holds each value's place in the flat vector; -1 if masked."""
 
     start: str
     output: str

@@ -12,7 +12,7 @@ _FIRST_STEP = 0.05
 _RUNAWAY_GROWTH = 1e6
 # Each step costs 1 from a store that fills as time passes. Steps that dwindle empty it, so every run ends.
 _STORE, _REFILL = 2000.0, 1000.0
-_LONGEST_FORECAST = 2e6
+_LONGEST_FORECAST = 2e6  # as for `predict`
 
 # The drive on the interval that ends at a row, as a function of the share of it that has passed.
 Drive = Callable[[Traced], Callable[[Traced], Traced]]
@@ -32,7 +32,7 @@ def latent_path(weights: np.ndarray, start: Traced, elapsed: Traced, drive: Driv
             return rk4_step(lambda z, share: weights @ products(z, drives[share]), state, step)
 
         def attempt(left: Traced, state: Traced, proposed: Traced, store: Traced) -> list[Traced]:
-            """One step against two of half the size, whose difference both sets the size and adds an order."""
+            """One step against two of half the size, whose difference sets the size and adds an order."""
             begin, step = width - left, xp.minimum(proposed, left)
             halves = advance(advance(state, begin, step / 2), begin + step / 2, step / 2)
             correction = (halves - advance(state, begin, step)) / 15
@@ -56,6 +56,10 @@ def latent_path(weights: np.ndarray, start: Traced, elapsed: Traced, drive: Driv
     first_store = xp.where(size < np.inf, _STORE, 0.0)
     latent, valid = xp.scan(to_row, xp.length(elapsed), [start, _FIRST_STEP, first_store])
     return latent, valid
+
+
+def constant(value: Traced) -> Drive:
+    return lambda _: lambda _: value
 
 
 def held(values: Traced) -> Drive:

@@ -181,7 +181,8 @@ class Graph:
         """Stack the results of `carried, results = body(index, *carried)` for each index below `count`."""
 
         def always(index: Traced, *carried: Traced) -> tuple[Any, Any, Any]:
-            return True, *body(index, *carried)
+            following, results = body(index, *carried)
+            return True, following, results
 
         return self._loop(always, self.asarray(count), True, start)[len(start) :]
 

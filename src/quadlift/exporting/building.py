@@ -45,15 +45,15 @@ def build(model: Model) -> ModelProto:
         model, _flatten(ports, snapshots, past + 1), xp.concat([standardised(earlier), drive_at(0)])
     )
     elapsed = (times - times[0]) / dynamics.time_unit
+    if isinstance(inputs, Traced):
+        # Runtimes do not check that two axes of one name agree; NaN times mark every row invalid.
+        elapsed = xp.where(abs(xp.length(inputs) - xp.length(times)) < 1, elapsed, np.nan)
     if not m:
-        constant = drive_at(0)[0]
-        drive: stepping.Drive = lambda _: lambda _: constant  # noqa: E731
+        drive = stepping.constant(drive_at(0)[0])
+    elif dynamics.hold:
+        drive = stepping.held(standardised(inputs))
     else:
-        drive = (
-            stepping.held(standardised(inputs))
-            if dynamics.hold
-            else stepping.splined(elapsed, standardised(inputs))
-        )
+        drive = stepping.splined(elapsed, standardised(inputs))
     latent, valid = stepping.latent_path(dynamics.weights, start, elapsed, drive)
 
     def decode(row: Traced) -> tuple[list[Traced], list[Traced]]:
