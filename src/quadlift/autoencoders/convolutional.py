@@ -146,15 +146,11 @@ def _scatter_taps(x: Array, axis: int, size: int) -> Array:
     """The transpose of `_gather_taps`: double `axis` to `size`, adding up the taps that meet."""
     xp = x.__array_namespace__()
     count, channels = x.shape[axis], x.shape[-1] // KERNEL
-    margin = xp.zeros_like(_cut(x, axis, 0, 1))
-    padded = xp.concat([margin, x, margin], axis=axis)
-
-    def tap(number: int, shift: int) -> Array:
-        return _cut(padded, axis, 1 + shift, 1 + shift + count)[
-            ..., number * channels : (number + 1) * channels
-        ]
-
-    pairs = xp.stack([tap(0, 1) + tap(2, 0) + tap(4, -1), tap(1, 1) + tap(3, 0)], axis=axis + 1)
+    taps = xp.unstack(xp.reshape(x, (-1, *x.shape[1:-1], KERNEL, channels)), axis=-2)
+    margin = xp.zeros_like(_cut(taps[0], axis, 0, 1))
+    from_next = [xp.concat([_cut(tap, axis, 1, count), margin], axis=axis) for tap in taps[:2]]
+    from_previous = xp.concat([margin, _cut(taps[4], axis, 0, count - 1)], axis=axis)
+    pairs = xp.stack([from_next[0] + taps[2] + from_previous, from_next[1] + taps[3]], axis=axis + 1)
     doubled = xp.reshape(pairs, (-1, *x.shape[1:axis], 2 * count, *x.shape[axis + 1 : -1], channels))
     return _cut(doubled, axis, 0, size)
 

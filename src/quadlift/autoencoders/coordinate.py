@@ -1,10 +1,11 @@
 """A decoder that is a function of position: u = D(z, drive, position).
 
-It can place a front anywhere, which no combination of the snapshots can. One network serves all
-fields, with an output for each of their components.
+It can place a front anywhere, which no combination of the snapshots can. A network serves all fields,
+with an output for each of their components.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -18,10 +19,11 @@ from quadlift.data import Field
 from quadlift.data.arrays import numeric
 from quadlift.errors import OptionError
 from quadlift.precision import exact
+from quadlift.work.threads import core_count
 
 Array = Any  # NumPy, or any array that follows the array API
 
-_TILE = 2048  # evaluations at a time: their activations stay in the processor's cache
+_TILE = 1024  # evaluations at a time: their activations stay in the processor's cache
 _FEW_POINTS = 64  # up to here NumPy is done before JAX has compiled
 
 
@@ -50,13 +52,16 @@ def _affine(layer: Array, x: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class CoordinateDecoder:
-    """`state_scaling` standardises (z, drive), and `value_scaling` each channel of the user's values."""
+    """The mean of `networks`, which agree on the snapshots and err independently between them.
+
+    `state_scaling` standardises (z, drive), and `value_scaling` each channel of the user's values.
+    """
 
     fields: tuple[Field, ...]
     scaling: Scaling
     state_scaling: Scaling
     value_scaling: Scaling
-    network: CoordinateNetwork
+    networks: tuple[CoordinateNetwork, ...]
 
     def decode(self, latent: np.ndarray, drive: np.ndarray) -> np.ndarray:
         """Scaled flat states, (time, n)."""
@@ -101,14 +106,8 @@ class CoordinateDecoder:
 
     def _values(self, states: np.ndarray, points: np.ndarray, channels: slice) -> np.ndarray:
         """(states, points, channels) in the user's units."""
-        network = self.network._replace(output=self.network.output[:, channels])
-        if len(points) <= _FEW_POINTS:
-            outputs = np.empty((len(states), len(points), network.output.shape[1]))
-            rows = _TILE // len(points)
-            for first in range(0, len(states), rows):
-                outputs[first : first + rows] = network(states[first : first + rows, None], points)
-        else:
-            outputs = _compiled_outputs(network, states, points)
+        networks = tuple(network._replace(output=network.output[:, channels]) for network in self.networks)
+        outputs = (_direct if len(points) <= _FEW_POINTS else _compiled)(networks, states, points)
         return self.value_scaling.mean[channels] + self.value_scaling.scale[channels] * outputs
 
     def _checked(self, positions: ArrayLike) -> np.ndarray:
@@ -132,24 +131,45 @@ def domains_of(fields: tuple[Field, ...]) -> list[tuple[Domain, slice]]:
     return [(domain, slice(end - domain.channels, end)) for domain, end in zip(domains, ends, strict=True)]
 
 
-def _compiled_outputs(network: CoordinateNetwork, states: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Every state at every point, in float32. Tiles have one shape, so a grid is compiled for once."""
+def mean_output(networks: tuple[CoordinateNetwork, ...], states: Array, points: Array) -> Array:
+    """The decoder's whole function, in standardised units."""
+    return sum(network(states, points) for network in networks) / len(networks)
+
+
+def _direct(networks: tuple[CoordinateNetwork, ...], states: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Every state at every point, on NumPy."""
+    rows = _TILE // len(points)
+    blocks = (states[first : first + rows, None] for first in range(0, max(len(states), 1), rows))
+    return np.concatenate([mean_output(networks, block, points) for block in blocks])
+
+
+def _compiled(networks: tuple[CoordinateNetwork, ...], states: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Every state at every point, on JAX in float32. Tiles have one shape, so a grid compiles once."""
     import jax
 
     count = -(-len(points) // _TILE)
     size = -(-len(points) // count)
-    tiles = np.resize(points, (count, size, points.shape[1])).astype(np.float32)
     rows = _TILE // size
-    padded = np.resize(states, (-(-len(states) // rows), rows, 1, states.shape[1])).astype(np.float32)
-    with exact():
-        on_device = jax.device_put((network, tiles))
-        outputs = np.array([_tiled()(*on_device, block) for block in padded])
+    tiles = np.resize(points, (count, size, points.shape[1])).astype(np.float32)
+    blocks = np.resize(states, (-(-len(states) // rows) or 1, rows, 1, states.shape[1])).astype(np.float32)
+    on_device, tiled = jax.device_put((networks, tiles)), _tiled()
+
+    def evaluate(block: np.ndarray) -> np.ndarray:
+        with exact():
+            return np.asarray(tiled(*on_device, block))
+
+    # XLA gives a tile this small one core.
+    with ThreadPoolExecutor(core_count()) as threads:
+        outputs = np.array([*threads.map(evaluate, blocks)])
     outputs = outputs.swapaxes(1, 2).reshape(-1, count * size, outputs.shape[-1])
     return outputs[: len(states), : len(points)]
 
 
 @cache
-def _tiled() -> Callable[[CoordinateNetwork, Array, Array], Array]:
+def _tiled() -> Callable[..., Array]:
     import jax
 
-    return jax.jit(lambda network, tiles, states: jax.lax.map(lambda tile: network(states, tile), tiles))
+    def tiled(networks: tuple[CoordinateNetwork, ...], tiles: Array, states: Array) -> Array:
+        return jax.lax.map(lambda tile: mean_output(networks, states, tile), tiles)
+
+    return jax.jit(tiled)

@@ -1,6 +1,7 @@
 """Train the coordinate decoder along a known latent path, on sampled points."""
 
 from dataclasses import replace
+from functools import partial
 
 import jax
 import jax.numpy as jnp
@@ -15,9 +16,9 @@ from quadlift.training.descent import Descent, clip_spikes
 from quadlift.training.points import Pool, Samples, batches
 from quadlift.training.rows import TrainingRows
 from quadlift.training.soap import soap
-from quadlift.work import Work, one_blas_thread
+from quadlift.work import Work, report
 
-WIDTH, DEPTH = 32, 7
+NETWORKS, WIDTH, DEPTH = 2, 32, 7
 RATE, WARM_UP_STEPS, DECAY_FROM = 8e-3, 100, 0.2
 BATCH, ROUND_STEPS, CANDIDATES = 512, 200, 65_536
 GOOD_ERROR = 2e-3  # below the error of any latent path that needs this decoder
@@ -27,7 +28,7 @@ _DIRECTION = optax.chain(clip_spikes(), soap())
 
 def planned_steps(values: int) -> int:
     """The steps for data of this many values: finer grids hold sharper features, which take longer."""
-    return int(np.clip(500 * values**0.25, 2_000, 32_000))
+    return int(np.clip(300 * values**0.25, 3_000, 32_000))
 
 
 def train_coordinate_decoder(
@@ -40,23 +41,25 @@ def train_coordinate_decoder(
     seed: int,
     work: Work,
     steps: int | None = None,
-    start: CoordinateDecoder | None = None,
 ) -> CoordinateDecoder:
     """Fit the `rows` of each run, given the latent state and the drive at those rows.
 
-    `steps` is the most that are taken, by default `planned_steps`. `start` is a decoder of the same
-    layout and latent size to go on from.
+    `steps` is the most that are taken, by default `planned_steps`. There is no warm start: a network
+    that is trained twice grows sharper than its data, and is worse between the snapshots.
     """
     random = np.random.default_rng(seed)
     states = np.hstack([np.concatenate(latent), np.concatenate(drive)])
-    decoder = start or _untrained(data, scaling, states, random)
-    decoder = replace(decoder, scaling=scaling)
+    decoder = _without_networks(data, scaling, states)
     pool = Pool(TrainingRows(data, rows), states, decoder, random, work)
-    rounds = -(-(steps or planned_steps(len(states) * data.layout.size)) // ROUND_STEPS)
+    steps = steps or planned_steps(len(states) * data.layout.size)
+    train = partial(_train, pool, len(decoder.value_scaling.mean), -(-steps // ROUND_STEPS))
+    networks = work.map(train, random.spawn(NETWORKS), "Training the coordinate decoder")
+    return replace(decoder, networks=tuple(networks))
 
-    # BLAS threads would spin between the small eigenproblems, and take a core from XLA.
-    with exact(), one_blas_thread(), work.task("Training the coordinate decoder", rounds) as advance:
-        descent = Descent(_loss, _DIRECTION, decoder.network)
+
+def _train(pool: Pool, channels: int, rounds: int, random: np.random.Generator) -> CoordinateNetwork:
+    with exact():
+        descent = Descent(_loss, _DIRECTION, _initial_network(pool.draw(1, random), channels, random))
         errors: list[float] = []
         done = 0
         while done < rounds:
@@ -70,23 +73,19 @@ def train_coordinate_decoder(
             rates = RATE * np.minimum(taken / WARM_UP_STEPS, (1 - progress) / (1 - DECAY_FROM)).clip(max=1)
             descent.run(batches(candidates, misses, (ROUND_STEPS, BATCH), random), rates)
             done += stride
-            for _ in range(stride):
-                advance()
-    return replace(decoder, network=jax.device_get(descent.weights))
+            report(done / rounds)
+        return jax.device_get(descent.weights)
 
 
 def _has_converged(errors: list[float], rounds: int) -> bool:
     """Whether the error is small, or has not fallen for a quarter of the planned rounds, as under noise."""
     patience = max(rounds // 4, 5)
-    stalled = len(errors) > 2 * patience and np.median(errors[-patience:]) > 0.98 * np.median(
-        errors[-2 * patience : -patience]
-    )
+    earlier, lately = errors[-2 * patience : -patience], errors[-patience:]
+    stalled = len(errors) > 2 * patience and np.median(lately) > 0.98 * np.median(earlier)
     return bool(errors[-1] < GOOD_ERROR or stalled)
 
 
-def _untrained(
-    data: Dataset, scaling: Scaling, states: np.ndarray, random: np.random.Generator
-) -> CoordinateDecoder:
+def _without_networks(data: Dataset, scaling: Scaling, states: np.ndarray) -> CoordinateDecoder:
     """The network learns whole values, not deviations from the mean, in which each front leaves a step."""
     domains = domains_of(data.layout.fields)
     channel = np.concatenate([channels.start + domain.channel for domain, channels in domains])
@@ -97,20 +96,20 @@ def _untrained(
     )
     spread = states.std(axis=0)
     varies = spread > 1e-9 * abs(states).max(axis=0)
+    state_scaling = Scaling(states.mean(axis=0), np.where(varies, spread, 1.0))
+    return CoordinateDecoder(data.layout.fields, scaling, state_scaling, Scaling(mean, variance**0.5), ())
 
+
+def _initial_network(example: Samples, channels: int, random: np.random.Generator) -> CoordinateNetwork:
     def normal(*shape: int, size: float) -> np.ndarray:
         return (size * random.standard_normal(shape)).astype(np.float32)
 
-    dimension = max(domain.dimension for domain, _ in domains)
-    network = CoordinateNetwork(
-        state=normal(1 + states.shape[1], WIDTH, size=1 / np.sqrt(states.shape[1])),
-        position=normal(dimension, WIDTH, size=2.5 / np.sqrt(dimension)),
+    states, dimension = example.state.shape[1], example.point.shape[1]
+    return CoordinateNetwork(
+        state=normal(1 + states, WIDTH, size=1 / np.sqrt(states)),
+        position=normal(dimension, WIDTH, size=2 / np.sqrt(dimension)),
         hidden=normal(DEPTH - 1, 1 + WIDTH, WIDTH, size=0.7 / np.sqrt(WIDTH)),
-        output=np.zeros((1 + WIDTH, len(cells)), np.float32),
-    )
-    state_scaling = Scaling(states.mean(axis=0), np.where(varies, spread, 1.0))
-    return CoordinateDecoder(
-        data.layout.fields, scaling, state_scaling, Scaling(mean, variance**0.5), network
+        output=np.zeros((1 + WIDTH, channels), np.float32),
     )
 
 
@@ -126,5 +125,5 @@ def _loss(network: CoordinateNetwork, samples: Samples) -> jax.Array:
 
 @jax.jit
 def _misses_in_tiles(network: CoordinateNetwork, samples: Samples) -> jax.Array:
-    tiles = jax.tree.map(lambda column: column.reshape(-1, 2048, *column.shape[1:]), samples)
+    tiles = jax.tree.map(lambda column: column.reshape(-1, 1024, *column.shape[1:]), samples)
     return jax.lax.map(lambda tile: _misses(network, tile), tiles).ravel()

@@ -39,7 +39,7 @@ class Pool:
         random: np.random.Generator,
         work: Work,
     ) -> None:
-        dimension = len(decoder.network.position)
+        dimension = max(domain.dimension for domain, _ in decoder.domains)
         self._states = decoder.state_scaling.apply(states).astype(np.float32)
         self._points = np.concatenate(
             [np.pad(d.points, ((0, 0), (0, dimension - d.dimension)))[d.point] for d, _ in decoder.domains],

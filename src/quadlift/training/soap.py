@@ -62,7 +62,7 @@ def _observe(moments: _Moments, gradient: jax.Array) -> _Moments:
 
 
 def _rebase(moments: _Moments) -> _Moments:
-    rows, columns = jnp.linalg.eigh(moments.row_covariance)[1], jnp.linalg.eigh(moments.column_covariance)[1]
+    rows, columns = _eigenvectors(moments.row_covariance), _eigenvectors(moments.column_covariance)
     left, right = rows.mT @ moments.rows, moments.columns.mT @ columns
     return moments._replace(
         mean=left @ moments.mean @ right,
@@ -70,3 +70,8 @@ def _rebase(moments: _Moments) -> _Moments:
         rows=rows,
         columns=columns,
     )
+
+
+def _eigenvectors(covariance: jax.Array) -> jax.Array:
+    # One at a time: JAX spreads a batch over its thread pool and waits, which deadlocks concurrent fits.
+    return jax.lax.map(_eigenvectors, covariance) if covariance.ndim > 2 else jnp.linalg.eigh(covariance)[1]
