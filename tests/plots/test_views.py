@@ -76,3 +76,13 @@ def test_a_mesh_is_drawn_cell_by_cell():
     ((view, values),) = pictures(np.array(firsts, float), centres, mesh=mesh)
     across, up = np.floor(pixel_centres(view))
     np.testing.assert_array_equal(values, np.where((across == 1) & (up == 2), np.nan, 6 * up + across))
+
+
+def test_a_closed_surface_shows_its_near_side():
+    polar, azimuth = np.meshgrid(np.linspace(0.02, 3.1, 80), np.linspace(0, 6.25, 120), indexing="ij")
+    ring = 1.2 * np.sin(polar) * np.exp(1j * azimuth)
+    points = np.stack([ring.real, ring.imag, np.cos(polar)], axis=-1)
+    ((view, height),) = pictures(points[..., 2], points)
+    radius = np.hypot(*pixel_centres(view)) / 1.2
+    assert np.isnan(height[radius > 1.1]).all()
+    np.testing.assert_allclose(height[radius < 0.9], np.sqrt(1 - radius[radius < 0.9] ** 2), atol=0.05)

@@ -18,7 +18,6 @@ from quadlift.plots.comparison import Comparison, Sample, close_up
 from quadlift.plots.views import View
 
 _TIMES_SHOWN = 5
-_PROBES = 2
 _FRAME_MILLISECONDS = 100
 
 
@@ -119,13 +118,13 @@ def _limits(values: np.ndarray) -> tuple[float, float]:
 
 
 def _probes(sample: Sample) -> dict[int, str]:
-    """The pixel that swings most in each part of a profile, with its label."""
+    """Two pixels of a profile that swing most, a fair way apart, with their labels."""
     view, swing = sample.view, np.nan_to_num(sample.truth.std(axis=0), nan=-1)
     edges = np.linspace(view.extent[0], view.extent[1], len(swing) + 1)
     centres = (edges[1:] + edges[:-1]) / 2
-    parts = np.array_split(np.arange(len(swing)), min(_PROBES, len(swing)))
-    pixels = [int(part[swing[part].argmax()]) for part in parts]
-    return {pixel: f"{view.labels[0]} = {centres[pixel]:.3g}" for pixel in pixels}
+    first = int(swing.argmax())
+    second = int(np.where(abs(np.arange(len(swing)) - first) > len(swing) / 3, swing, -1).argmax())
+    return {pixel: f"{view.labels[0]} = {centres[pixel]:.3g}" for pixel in sorted({first, second})}
 
 
 def _draw_lines(

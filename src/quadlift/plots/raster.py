@@ -7,6 +7,8 @@ import numpy as np
 from quadlift.data import Mesh
 
 _POINT_PIXELS = 320
+_SHEET_CELLS = (5, 6, 7, 8, 9, 22, 23, 28)  # VTK's triangles, polygons and quadrilaterals
+_HIDDEN_DEPTH = 0.2  # of the picture's width: how far behind its neighbours a hidden point lies
 # A pixel is blank if it lies further from its nearest point than this share of that point's neighbourhood.
 _NEIGHBOURS, _REACH = 12, 0.7
 
@@ -47,6 +49,29 @@ def cover(
     return under.reshape(len(up), len(across)), (low[plane[0]], high[plane[0]], low[plane[1]], high[plane[1]])
 
 
+def is_surface(mesh: Mesh | None, grid_dimensions: int) -> bool:
+    """Whether points in space are known to form a sheet, of which a slice would show only a line."""
+    if mesh is None:
+        return grid_dimensions == 2
+    if mesh.cell_types is None:
+        return 1 in (mesh.dimensions or ())
+    return bool(np.isin(mesh.cell_types, _SHEET_CELLS).all())
+
+
+def cover_from_above(
+    points: np.ndarray, plane: list[int], depth: int
+) -> tuple[np.ndarray, tuple[float, ...]]:
+    """As `cover`, for a surface seen from high `depth`. Its near side hides its far side."""
+    flat, height = points[:, plane], points[:, depth]
+    size, count = np.ptp(flat, axis=0), max(1, int(np.sqrt(len(flat) / _NEIGHBOURS)))
+    patch = ((flat - flat.min(axis=0)) / size * count).astype(int) @ [count + 1, 1]
+    top = np.full(patch.max() + 1, -np.inf)
+    np.maximum.at(top, patch, height)
+    seen = np.flatnonzero(height >= top[patch] - _HIDDEN_DEPTH * size.min())
+    under, extent = cover(flat[seen], [0, 1], None, False)
+    return np.where(under < 0, -1, seen[under]), extent
+
+
 def _nearest_points(points: np.ndarray, pixels: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Where no pixel is known to be `inside`, the gaps between the points say which are."""
     from scipy.spatial import KDTree
@@ -59,5 +84,7 @@ def _nearest_points(points: np.ndarray, pixels: np.ndarray, inside: np.ndarray) 
     if not inside.any():
         used, places = np.unique(under, return_inverse=True)
         radius = tree.query(tree.data[used], [min(_NEIGHBOURS + 1, len(points))])[0][:, 0]
-        inside = distance <= _REACH * radius[places]
+        # In thin cells all neighbours lie across the cell, so the mean spacing is a floor.
+        spacing = len(points) ** (-1 / np.isfinite(size).sum())
+        inside = distance <= np.maximum(_REACH * radius[places], spacing)
     return np.where(inside, under, -1)

@@ -31,7 +31,7 @@ class View:
     cells: np.ndarray
     labels: tuple[str, ...]
     extent: tuple[float, ...] = ()
-    note: str = ""  # where a slice was cut
+    note: str = ""  # how three dimensions became two
 
 
 class _Placement(NamedTuple):
@@ -128,6 +128,9 @@ def _place_points(field: Field, points: np.ndarray, layout: Layout) -> _Placemen
     if len(plane) == 1:
         pixels, edges = raster.nearest(points[:, plane[0]], _PIXELS)
         return _Placement(pixels, labels, edges)
+    if len(varying) == 3 and raster.is_surface(layout.mesh, np.ndim(field.coordinates) - 1):
+        pixels, extent = raster.cover_from_above(points, plane, varying[2])
+        return _Placement(pixels, labels, extent, f"a surface seen along {'xyzw'[varying[2]]}")
     by_cell = layout.mesh is not None and layout.mesh.association.get(field.name) == "cell"
     pixels, extent = raster.cover(points, plane, layout.mesh, by_cell)
     cuts = {"xyzw"[a]: points[:, a].min() + size[a] / 2 for a in varying[2:]}
