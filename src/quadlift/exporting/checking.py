@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from quadlift.data import Dataset
+from quadlift.data import Dataset, Description
 from quadlift.errors import BlowUpError
 from quadlift.exporting.building import history_times
 from quadlift.exporting.ports import ports_of, real_arrays
@@ -28,7 +28,10 @@ def deviation_from_predict(model: Model, path: Path) -> float:
     ports = ports_of(layout, model.needs_history)
     if model.needs_history:
         driven = run.inputs[past] if layout.input_names else None
-        history = Dataset(start, offsets, driven, run.parameters if layout.parameter_names else None)
+        names = Description(input_names=layout.input_names, parameter_names=layout.parameter_names)
+        history = Dataset(
+            start, offsets, driven, run.parameters if run.parameters.size else None, description=names
+        )
         latent = model.encode(history)[-1]
     else:
         latent = model.encode(start, inputs[0], run.parameters)
