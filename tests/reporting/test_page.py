@@ -44,14 +44,14 @@ def test_the_page_works_offline_in_a_browser(tmp_path):
         assert page.inner_text("#states h3") == f"{HOSTILE} ({HOSTILE})"
         assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
 
-        shown = page.locator(".frame:visible img").first
+        shown = page.locator(".reel img:visible").first
         before = shown.get_attribute("src")
         page.locator("input[type=range]").fill("20")
         assert page.inner_text("output").startswith("2020-01-11")
-        assert page.locator(".frame:visible").count() == 1
+        assert page.locator(".reel img:visible").count() == 3
         assert shown.get_attribute("src") != before
         page.click("button")
-        page.locator("output", has_text="2020-01-0").wait_for()
+        page.locator("output span:visible", has_text="2020-01-0").wait_for()
 
         page.set_viewport_size({"width": 400, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= 400

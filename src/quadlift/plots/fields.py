@@ -87,10 +87,10 @@ def time_labels(score: RunScore, sample: Sample) -> list[str]:
     return [("" if clock.epoch else "t = ") + clock.label(time) for time in score.times[sample.rows]]
 
 
-def aspect_of(view: View) -> float:
+def aspect_of(view: View, flattest: float = 0.3) -> float:
     """Height over width: true to scale, but for a long, thin domain."""
     left, right, bottom, top = view.extent
-    return float(np.clip((top - bottom) / (right - left), 0.25, 1.5))
+    return float(np.clip((top - bottom) / (right - left), flattest, 1.5))
 
 
 def height_of(sample: Sample) -> float:

@@ -104,7 +104,8 @@ def _place(field: Field, grid: list[int], layout: Layout) -> _Placement:
     if names[shown[-1]].lower().startswith(("x", "lon")):  # stored as (y, x)
         shown.reverse()
 
-    resampled = {a: raster.nearest(values[a], _PIXELS) for a in shown}
+    is_strip = len(shown) == 2 and min(field.shape[a] for a in shown) <= _PIXELS // 4
+    resampled = {a: raster.nearest(values[a], _PIXELS * (2 if is_strip else 1)) for a in shown}
     middle = {a: field.shape[a] // 2 for a in grid if a not in shown}
     index = middle | dict(zip(shown, np.meshgrid(*(resampled[a][0] for a in shown)), strict=True))
     return _Placement(

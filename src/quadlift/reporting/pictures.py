@@ -16,18 +16,14 @@ from quadlift.plots.comparison import Sample
 _LEVELS = 127  # of a colour scale; odd, so that zero error has a colour of its own
 
 
-class Scale(NamedTuple):
+class Reel(NamedTuple):
+    """One panel's frames, with the CSS colour stops and the ends of its scale."""
+
     title: str
+    images: list[str]
     gradient: str
     low: str
     high: str
-
-
-class Frame(NamedTuple):
-    time: str
-    error: float
-    trained: bool
-    images: list[str]
 
 
 class Film(NamedTuple):
@@ -35,8 +31,8 @@ class Film(NamedTuple):
 
     caption: str
     aspect: float
-    scales: list[Scale]
-    frames: list[Frame]
+    times: list[str]
+    reels: list[Reel]
 
 
 def figure_uri(figure: Figure) -> str:
@@ -47,20 +43,16 @@ def figure_uri(figure: Figure) -> str:
 
 def film_of(score: RunScore, sample: Sample) -> Film:
     """Pixels are coloured directly: drawing each frame as a figure would take twenty times as long."""
-    panels = fields.panels_of(sample)
-    times, images = fields.time_labels(score, sample), zip(*map(_frame_uris, panels), strict=True)
-    frames = [
-        Frame(time, score.errors[row], score.trained[row], list(uris))
-        for time, row, uris in zip(times, sample.rows, images, strict=True)
-    ]
-    return Film(fields.caption_of(sample.view), fields.aspect_of(sample.view), [*map(_scale, panels)], frames)
+    view, reels = sample.view, [_reel(panel) for panel in fields.panels_of(sample)]
+    aspect = fields.aspect_of(view, flattest=0.12)
+    return Film(fields.caption_of(view), aspect, fields.time_labels(score, sample), reels)
 
 
-def _scale(panel: fields.Panel) -> Scale:
+def _reel(panel: fields.Panel) -> Reel:
     stops = ",".join(map(colors.to_hex, colormaps[panel.colours](np.linspace(0, 1, 11))))
     # Enough digits to tell the ends apart, whatever the offset.
     digits = 3 + int(np.log10(max(abs(panel.low), abs(panel.high)) / (panel.high - panel.low) + 1))
-    return Scale(panel.title, stops, f"{panel.low:.{digits}g}", f"{panel.high:.{digits}g}")
+    return Reel(panel.title, _frame_uris(panel), stops, f"{panel.low:.{digits}g}", f"{panel.high:.{digits}g}")
 
 
 def _frame_uris(panel: fields.Panel) -> list[str]:

@@ -1,14 +1,14 @@
 for (const film of document.querySelectorAll(".film")) {
-  const frames = film.querySelectorAll(".frame");
   const [button, slider, output] = film.querySelector(".controls").children;
+  const reels = [...film.querySelectorAll(".reel")].map((reel) => reel.querySelectorAll("img"));
+  const series = [...reels, [...output.children]];
   let timer = null;
 
   const show = () => {
-    frames.forEach((frame, index) => (frame.hidden = index !== slider.valueAsNumber));
-    output.textContent = frames[slider.valueAsNumber].dataset.label;
+    for (const frames of series) frames.forEach((frame, index) => (frame.hidden = index !== slider.valueAsNumber));
   };
   const step = () => {
-    slider.value = (slider.valueAsNumber + 1) % frames.length;
+    slider.value = (slider.valueAsNumber + 1) % output.children.length;
     show();
   };
   const play = (on) => {
