@@ -11,6 +11,7 @@ from quadlift.model import Model
 from quadlift.model.summary import percent
 from quadlift.plots import fields, style
 from quadlift.plots.comparison import Comparison, close_up, compare
+from quadlift.work.threads import one_blas_thread
 
 if TYPE_CHECKING:
     from quadlift.analysis import Sweep
@@ -141,7 +142,9 @@ def _paths(comparison: Comparison, score: RunScore) -> list[Any]:
     run = run[max(0, run.times.searchsorted(begin - model.history_span) - 1) :]
     if not model.needs_history:
         run = run[style.spread(len(run), int(np.clip(_ENCODED_VALUES // model.layout.size, 5, _MOST_POINTS)))]
-    encoded, shown = model.encode_run(run), forecast.times >= begin
+    with one_blas_thread():  # on a busy machine, waiting for BLAS threads takes far longer than the work
+        encoded = model.encode_run(run)
+    shown = forecast.times >= begin
     return [
         (run.times[len(run) - len(encoded) :], encoded, _ENCODED),
         (forecast.times[shown], forecast.latent[shown], style.FORECAST),

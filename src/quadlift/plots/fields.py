@@ -77,8 +77,9 @@ def panels_of(sample: Sample, baseline: np.ndarray | None = None) -> list[Panel]
     if baseline is not None:
         return [*panels, Panel("Baseline", baseline, style.VALUE_COLOURS, low, high)]
     error = forecast - truth
-    # A forecast that runs away would wash out every error before it.
-    largest = min(float(np.fmax.reduce(abs(error), axis=None, initial=0)), high - low) or high - low
+    # One bad moment, or a forecast that runs away, would wash out the errors at all other times.
+    peaks = np.fmax.reduce(abs(error).reshape(len(error), -1), axis=1, initial=0)
+    largest = float(min(peaks.max(), 2 * np.quantile(peaks, 0.75), high - low)) or high - low
     return [*panels, Panel("Error", error, style.ERROR_COLOURS, -largest, largest)]
 
 

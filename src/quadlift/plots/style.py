@@ -76,7 +76,7 @@ def legend(axes: Axes) -> None:
 
 
 def colour_bar(image: Any, axes: Any, **options: Any) -> None:
-    bar = image.axes.figure.colorbar(image, ax=axes, pad=0.015, **options)
+    bar = image.axes.figure.colorbar(image, ax=axes, pad=0.015, extend="both", **options)
     bar.outline.set_visible(False)
     bar.ax.tick_params(color=RULE, labelcolor=MUTED, labelsize=_FONT_SIZE - 1)
     bar.ax.yaxis.get_offset_text().set(fontsize=_FONT_SIZE - 1, color=MUTED)
@@ -112,7 +112,9 @@ def time_axis(axes: Axes, clock: Clock, labelled: bool = True) -> None:
 def shade_trained(axes: Axes, places: np.ndarray, trained: np.ndarray) -> None:
     """Mark the stretch that was trained on, where it is only a part of the run."""
     if trained.any() and not trained.all():
-        axes.axvspan(*places[trained][[0, -1]], color=SHADE, zorder=0, label="trained on")
+        first, last = np.flatnonzero(trained)[[0, -1]]
+        label = "trained on" if trained[first:last].all() else "trained on some snapshots"
+        axes.axvspan(places[first], places[last], color=SHADE, zorder=0, label=label)
 
 
 def with_unit(name: str, unit: str | None) -> str:

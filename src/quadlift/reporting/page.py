@@ -61,13 +61,17 @@ def _caution(model: Model, evaluation: Evaluation | None) -> str:
     """A warning for the top of the page, where this data belies a favourable summary."""
     if evaluation is None or not model.summary.can_forecast:
         return ""
-    summary = model.summary
-    worst = max(evaluation.error, evaluation.scaled_error)
-    if worst <= max(USABLE, 2 * summary.error):
-        return ""
-    outcome = "blows up" if np.isinf(worst) else f"is {percent(worst)} off"
-    scaled = ", with each field scaled on its own" if worst > 1.01 * evaluation.error else ""
-    return f"But on the data of this report it {outcome}{scaled}. Do not rely on it for runs like these."
+    errors = {
+        "": evaluation.error,
+        " where it was not trained": evaluation.held_out_error or 0.0,
+        ", with each field scaled on its own": evaluation.scaled_error,
+    }
+    limit = max(USABLE, 2 * model.summary.error)
+    for how, error in errors.items():
+        if error > limit:
+            outcome = "blows up" if np.isinf(error) else f"is {percent(error)} off"
+            return f"But on the data of this report it {outcome}{how}. Do not rely on it for runs like these."
+    return ""
 
 
 def _grade(model: Model, evaluation: Evaluation | None) -> str:
