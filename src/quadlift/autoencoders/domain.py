@@ -42,7 +42,7 @@ class Domain:
     def covers(self, points: np.ndarray) -> np.ndarray:
         """Which normalised points lie within about a cell of the field's own: not outside, nor in a hole."""
         if self.field.mask is None and self.field.coordinates is None:
-            return (abs(points) <= self._box).all(axis=1)
+            return (abs(points) - self._box).max(axis=1) <= 0
         tree, reach = self._neighbourhoods
         distance, nearest = tree.query(points)
         return distance <= reach[nearest]

@@ -48,7 +48,7 @@ def _update(gradients: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
     unbias = jnp.sqrt(1 - MEMORY**step) / (1 - MOMENTUM**step)
     directions = [unbias * m.rows @ (m.mean / (jnp.sqrt(m.square) + 1e-12)) @ m.columns.mT for m in moments]
     moments = jax.lax.cond(step % REFRESH_STEPS == 0, lambda: [*map(_rebase, moments)], lambda: moments)
-    return structure.unflatten(directions), (step, moments)
+    return jax.tree.unflatten(structure, directions), (step, moments)
 
 
 def _observe(moments: _Moments, gradient: jax.Array) -> _Moments:
