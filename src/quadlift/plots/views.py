@@ -129,7 +129,7 @@ def _place_points(field: Field, points: np.ndarray, layout: Layout) -> _Placemen
     if len(plane) == 1:
         pixels, edges = raster.nearest(points[:, plane[0]], _PIXELS)
         return _Placement(pixels, labels, edges)
-    if len(varying) == 3 and raster.is_surface(layout.mesh, np.ndim(field.coordinates) - 1):
+    if len(varying) == 3 and raster.is_surface(layout.mesh, np.asarray(field.coordinates).ndim - 1):
         pixels, extent = raster.cover_from_above(points, plane, varying[2])
         return _Placement(pixels, labels, extent, f"a surface seen along {'xyzw'[varying[2]]}")
     by_cell = layout.mesh is not None and layout.mesh.association.get(field.name) == "cell"
