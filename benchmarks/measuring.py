@@ -22,7 +22,7 @@ def fresh(function, *arguments):
 def command(arguments, cache):
     """The seconds and peak bytes of a `quadlift` command that keeps its compiled code in `cache`."""
     words = [sys.executable, "-m", "quadlift", *map(str, arguments)]
-    print(" ", *words[2:], file=sys.stderr, flush=True)
+    print("  quadlift", arguments[0], file=sys.stderr, flush=True)
     start = time.perf_counter()
     child = subprocess.Popen(
         words, env=os.environ | {"XDG_CACHE_HOME": str(cache)}, stdout=subprocess.DEVNULL

@@ -29,7 +29,10 @@ def reactor(*, out: Path = _FOLDER) -> None:
     print("Fitting the reactor from t = 0 to 60, to forecast it until t = 120.", flush=True)
     train = ql.Dataset.of([earlier])
     comparison = _fit_and_compare(train, ql.Dataset.of([later]), 2, model_path)
-    ql.plots.save(ql.plots.overview(comparison, baseline=ql.fit(train, 2, training="opinf")), figure)
+    baseline = ql.fit(train, 2, training="opinf")
+    ql.plots.save(
+        ql.plots.overview(comparison, baseline, baseline_name="POD with operator inference"), figure
+    )
     print(f"\nWrote {', '.join(names)} in {out}")
 
 
