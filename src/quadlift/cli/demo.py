@@ -29,6 +29,9 @@ def reactor(*, out: Path = _FOLDER) -> None:
     print("Fitting the reactor from t = 0 to 60, to forecast it until t = 120.", flush=True)
     train = ql.Dataset.of([earlier])
     comparison = _fit_and_compare(train, ql.Dataset.of([later]), 2, model_path)
+    print(
+        f"Past the training data, the forecast is {100 * comparison.evaluation.error:.3g}% off.", flush=True
+    )
     baseline = ql.fit(train, 2, training="opinf")
     ql.plots.save(
         ql.plots.overview(comparison, baseline, baseline_name="POD with operator inference"), figure
@@ -49,6 +52,8 @@ def burgers(*, out: Path = _FOLDER, cells: int | None = None) -> None:
     print("Fitting every other snapshot of Burgers' equation, to forecast those between them.", flush=True)
     between = run[[0, *range(1, len(run), 2)]]
     comparison = _fit_and_compare(ql.Dataset.of([run[::2]]), ql.Dataset.of([between]), 1, model_path)
+    error = comparison.evaluation.error
+    print(f"From the first snapshot, the forecast of those in between is {100 * error:.3g}% off.", flush=True)
     ql.plots.save(ql.plots.states(comparison), figure)
     ql.plots.animate(comparison, animation)
     print(f"\nWrote {', '.join(names)} in {out}")
@@ -71,6 +76,4 @@ def _fit_and_compare(
     model = ql.fit(train, latent_dim)
     print(f"Fitted in {time.perf_counter() - start:.0f} s.\n\n{model}\n", flush=True)
     model.save(path)
-    comparison = ql.plots.compare(model, test)
-    print(comparison.evaluation, flush=True)
-    return comparison
+    return ql.plots.compare(model, test)
