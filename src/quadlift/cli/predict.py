@@ -91,7 +91,7 @@ def _times(first: float, until: str, step: float, clock: "Clock") -> "np.ndarray
     if last <= first:
         raise OptionError(
             f"--until is {clock.label(last)}, and the forecast begins at {clock.label(first)}. "
-            "Give a later time, or begin earlier with --from."
+            "Give a later time, or begin earlier with --from. A forecast from a history begins at its end."
         )
     if not 0 < step < math.inf:
         raise OptionError(f"--step must be a positive number; got {step:g}.")
