@@ -23,7 +23,7 @@ def check_output(out: Path, sources: Iterable[PathLike]) -> None:
 
 
 def is_among(out: Path, sources: Iterable[PathLike]) -> bool:
-    from quadlift.readers.formats import _expand as expand
+    from quadlift.readers.formats import expand as expand
 
     return out.exists() and any(_holds(path, out) for source in sources for path in expand(source))
 

@@ -12,7 +12,7 @@ from quadlift.data import Dataset, Field
 from quadlift.errors import DataError
 
 _FEW_CHANNELS = 32
-_LIFTED_TO = 1 / 3
+_LIFTED_TO = 0.1
 _EPSILON = float(np.finfo(np.float64).eps)
 
 

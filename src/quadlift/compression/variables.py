@@ -25,6 +25,8 @@ def find_variables(field: Field, variance: np.ndarray) -> list[np.ndarray]:
     present = np.arange(field.cells) if field.mask is None else np.flatnonzero(~field.mask)
     best, widest = [], _APART
     for axis, length in enumerate(field.shape):
+        if length <= _LONGEST_COMPONENT_AXIS and axis in (field.grid_axes or ()):
+            continue  # the user says that it runs through space
         index = present // math.prod(field.shape[axis + 1 :]) % length
         profile = np.bincount(index, variance, length) / np.maximum(np.bincount(index, minlength=length), 1)
         for labels in _divisions(profile):

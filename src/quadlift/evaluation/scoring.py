@@ -12,12 +12,11 @@ from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning
 from quadlift.evaluation.overlap import trained_rows
 from quadlift.evaluation.results import Evaluation, RunScore
 from quadlift.model import Forecast, Model
+from quadlift.model.history import history_rows
 from quadlift.work import Work
 
 Observer = Callable[[int, slice, np.ndarray, np.ndarray], None]
 
-_NOTICEABLE_NOISE = 0.005  # of the fluctuation; above it, one snapshot makes a poor start
-_LONGEST_HISTORY = 0.25  # of a run
 _FEW_CHANNELS = 12
 
 
@@ -97,16 +96,6 @@ def evaluate(
     )
 
 
-def history_rows(model: Model, run: Run) -> int:
-    """How many opening rows go into estimating the start; 0 where the first snapshot will do."""
-    if not model.needs_history and model.summary.noise < _NOTICEABLE_NOISE:
-        return 0
-    elapsed = run.times - run.times[0]
-    needed = int(elapsed.searchsorted(model.history_span)) + 1
-    wanted = int(elapsed.searchsorted(model.history_span + model.memory)) + 1
-    return max(needed, min(wanted, int(_LONGEST_HISTORY * len(run))))
-
-
 def channel_names(field: Field) -> list[str]:
     """A name for each unmasked cell of a field that is a few channels; none for one that fills a space."""
     is_placed = field.coordinates is not None or any(axis is not None for axis in field.axes)
@@ -130,7 +119,7 @@ def _columns(layout: Layout) -> dict[str, slice]:
 
 
 def _run_freely(model: Model, run: Run) -> _Trial:
-    history = history_rows(model, run)
+    history = history_rows(model, run, model.summary.noise)
     if len(run) <= max(history, 1):
         raise DataError(
             f"Run {run.number} has {len(run)} snapshots, and the model needs at least {max(history, 1)} "

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from quadlift.model.drive import LONGEST_FORECAST
 from quadlift.dynamics import products, rk4_step
 from quadlift.exporting.tracing import Traced
 
@@ -12,7 +13,6 @@ _FIRST_STEP = 0.05
 _RUNAWAY_GROWTH = 1e6
 # Each step costs 1 from a store that fills as time passes. Steps that dwindle empty it, so every run ends.
 _STORE, _REFILL = 2000.0, 1000.0
-_LONGEST_FORECAST = 2e6  # as for `predict`
 
 # The drive on the interval that ends at a row, as a function of the share of it that has passed.
 Drive = Callable[[Traced], Callable[[Traced], Traced]]
@@ -47,7 +47,7 @@ def latent_path(weights: np.ndarray, start: Traced, elapsed: Traced, drive: Driv
             return [left - taken, state, xp.where(cut_short, proposed, step * factor), store]
 
         rises = xp.where(row > 0, width, 1) > 0
-        store = xp.where(rises & (elapsed[row] < _LONGEST_FORECAST), store, 0)
+        store = xp.where(rises & (elapsed[row] < LONGEST_FORECAST), store, 0)
         _, state, step, store = xp.repeat(
             attempt, lambda left, _, __, store: (left > 0) & (store > 0), [width, state, step, store]
         )

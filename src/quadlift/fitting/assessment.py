@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.data import Dataset
-from quadlift.errors import BlowUpError, ExtrapolationWarning
+from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning
 from quadlift.fitting.assembly import encodings, sampled_rows
 from quadlift.fitting.study import Study
 from quadlift.model.forecaster import Forecaster
+from quadlift.model.history import history_rows
 from quadlift.training.table import Part
 
 _MOST_RUNS, _MOST_ROWS = 24, 20_000
@@ -24,6 +25,8 @@ class Errors(NamedTuple):
 def measure(study: Study, model: Forecaster, parts: tuple[Part, ...]) -> Errors:
     """Run freely from each part's first row, or from an opening history, and score the rows after that."""
     parts = tuple(part for part in parts if part.stop - _first_encodable(study, part.run) > 1)
+    if not parts:
+        raise DataError("The runs are too short to test on once a history is taken from them. Give longer runs.")
     parts = parts[:: -(-len(parts) // _MOST_RUNS)]
     starts = {part.run: _start_row(study, model, part) for part in parts}
     scored = tuple(Part(run, starts[run] + 1, min(stop, starts[run] + _MOST_ROWS)) for run, _, stop in parts)
@@ -53,8 +56,12 @@ def spread(study: Study) -> float:
     return float(np.sqrt((study.reduced.sizes**2).sum() + study.lost(study.everything)))
 
 
+def noise_level(study: Study) -> float:
+    return study.reduced.noise / spread(study)
+
+
 def uses_history(study: Study, model: Forecaster) -> bool:
-    return model.needs_history or study.reduced.mode_noise > 1e-3
+    return history_rows(model, study.data[0], noise_level(study)) > 0
 
 
 def _first_encodable(study: Study, number: int) -> int:
@@ -62,11 +69,8 @@ def _first_encodable(study: Study, number: int) -> int:
 
 
 def _start_row(study: Study, model: Forecaster, part: Part) -> int:
-    if not uses_history(study, model):
-        return part.first
-    times = study.data[part.run].times
-    opening = min(times.searchsorted(times[0] + model.history_span + model.memory), part.stop // 4)
-    return int(max(part.first, _first_encodable(study, part.run), 0 if part.first else opening))
+    opening = history_rows(model, study.data[part.run][: part.stop], noise_level(study))
+    return max(part.first, _first_encodable(study, part.run), 0 if part.first else min(opening - 1, part.stop - 2))
 
 
 def _free_run(study: Study, model: Forecaster, number: int, start: int, stop: int) -> np.ndarray | None:

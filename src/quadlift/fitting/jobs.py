@@ -10,16 +10,16 @@ from quadlift.training import opinf
 from quadlift.training.forms import Bounded
 from quadlift.training.ladder import climb
 from quadlift.training.objective import Candidate
-from quadlift.training.starts import linear_start, network_start, widened
+from quadlift.training.starts import linear_start, network_start, resized, with_all_detail
 from quadlift.training.table import Table
 
-_SEARCH_STEPS, _FINAL_STEPS = 8, 12
-_FINAL_SPAN = 6.0
-_ENCODER_UNITS, _FEWEST_DECODER_UNITS, _MOST_DECODER_UNITS = 24, 32, 64
+_SEARCH_STEPS, _REFINING_STEPS = 8, 14
+_REFINING_SPAN = 6.0
+_ENCODER_UNITS, _DECODER_UNITS = 24, 36
 
 
 class Job(NamedTuple):
-    """`kind` is "linear", "network", "bounded", "final" or operator inference's."""
+    """`kind` is "linear", "network", "bounded", "refined" or operator inference's."""
 
     kind: str
     size: int
@@ -43,30 +43,28 @@ def _trained(job: Job) -> Candidate | None:
         return quickest_best(
             opinf.inferred(table, job.size, job.kind == opinf.LINEAR_KIND), table, *job.held_out
         )
-    if job.start is None:
-        start = (
-            linear_start(table, job.size)
-            if job.kind == "linear"
-            else network_start(table, job.size, job.variant, random)
-        )
-        return climb(start, table, _SEARCH_STEPS, random)
-    start = replace(job.start, latent=job.start.encoder(table.observed))
-    return climb(
-        (_bounded if job.kind == "bounded" else _widened)(start, table, random), table, _FINAL_STEPS, random
-    )
+    if job.start is not None:
+        start = replace(job.start, latent=job.start.encoder(table.observed))
+        start = (_bounded if job.kind == "bounded" else _widened)(start, table, random)
+    elif job.kind == "linear":
+        start = linear_start(table, job.size)
+    else:
+        start = network_start(table, job.size, job.variant, random)
+    trained = climb(start, table, _SEARCH_STEPS if job.start is None else _REFINING_STEPS, random)
+    return trained and with_all_detail(trained, table, random)
 
 
 def _bounded(free: Candidate, table: Table, random: np.random.Generator) -> Candidate:
     form = Bounded.near(free.form.weights, free.latent, table.drive, random)
-    return replace(
-        free, kind=f"bounded {free.kind}", form=form, error=max(free.error, 0.01), span=0.0, damping=1e-2
+    free = _widened(free, table, random)
+    return replace(free, kind=f"bounded {free.kind}", form=form, error=max(free.error, 0.01), span=0.0, damping=1e-2
     )
 
 
 def _widened(candidate: Candidate, table: Table, random: np.random.Generator) -> Candidate:
-    candidate = replace(candidate, span=min(candidate.span, _FINAL_SPAN))
+    candidate = replace(candidate, span=min(candidate.span, _REFINING_SPAN))
     if not candidate.decoder.hidden.size:
         return candidate
-    units = int(np.clip(2 * table.modes_for(1e-3), _FEWEST_DECODER_UNITS, _MOST_DECODER_UNITS))
-    encoder = widened(candidate.encoder, _ENCODER_UNITS, random)
-    return replace(candidate, encoder=encoder, decoder=widened(candidate.decoder, units, random))
+    encoder = candidate.encoder._replace(hidden=resized(candidate.encoder, _ENCODER_UNITS, random))
+    decoder = candidate.decoder._replace(hidden=resized(candidate.decoder, _DECODER_UNITS, random))
+    return replace(candidate, encoder=encoder, decoder=decoder)

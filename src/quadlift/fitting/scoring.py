@@ -68,5 +68,5 @@ def _squared_error(
     path = roll(weights, table.steps(restart, table.jacobians(weights, latent), tolerance), latent[restart])
     if not abs(path).max() < 49:
         return _WORST**2
-    wrong = candidate.decoder(np.hstack([path, table.drive])) - table.coefficients
-    return min(float(table.share @ (wrong**2).sum(axis=1)), _WORST**2)
+    wrong = table.share @ (candidate.decoder(np.hstack([path, table.drive])) - table.coefficients) ** 2
+    return min(float(wrong.sum()), _WORST**2)

@@ -19,7 +19,7 @@ from quadlift.work import Work
 
 _WAVES = ((1, 2, 3, 4), (5, 6), (8, 10), (12, 16), (20, 24), (32,))
 _LARGEST_NETWORK = 16  # that is tried unasked
-_AS_GOOD = 1.3
+_AS_GOOD, _CLOSE = 1.3, 1.5
 _GOOD_ENOUGH = 5e-5  # smaller errors do not justify a larger model
 _HELD_OUT_ROWS = 2000
 _PLAIN_KINDS = ("linear", *opinf.KINDS)
@@ -42,9 +42,10 @@ class Search:
             self._try([("network", size, variant) for variant in (2, 3) if self._is_network_best(size)])
         else:
             networks = [
-                ("network", size, variant) for variant in range(6 if size <= 3 else 4 if size <= 8 else 2)
+                ("network", size, variant) for variant in range(6 if size <= 5 else 4 if size <= 8 else 2)
             ]
             self._try([*networks, *((kind, size, 0) for kind in _PLAIN_KINDS)])
+        self._try_refining(size)
         ranked = self._ranked(size)
         if ranked and self._options.dynamics == "bounded":
             starts = [result.candidate for result in ranked if result.candidate.kind not in opinf.KINDS][:2]
@@ -62,12 +63,11 @@ class Search:
         best = ranked[0].candidate
         size = best.latent.shape[1]
         table = self._study.table(
-            self._study.everything, 4 * _search_rows(size) if size <= 4 else 2 * _search_rows(size)
+            self._study.everything, _final_rows(size)
         )
-        rivals = [r.candidate for r in ranked[:2] if r.score <= 2 * ranked[0].score]
         jobs = [
             Job(
-                start.kind if start.kind in opinf.KINDS else "final",
+                start.kind if start.kind in opinf.KINDS else "refined",
                 size,
                 i,
                 self._options.seed,
@@ -75,11 +75,11 @@ class Search:
                 (),
                 start,
             )
-            for i, start in enumerate(rivals)
+            for i, start in enumerate(_two_best(ranked))
         ]
         # More training can go wrong too, so the unrefined model stays in the running.
         unrefined = scored(replace(best, latent=best.encoder(table.observed)), table)
-        finals = [*self._run(jobs, "Refining on all data"), unrefined]
+        finals = [*self._run(jobs, "Training on all data"), unrefined]
         return min(finals, key=lambda result: result.score).candidate, table
 
     def baseline(self, size: int) -> Candidate | None:
@@ -96,6 +96,12 @@ class Search:
         lost = np.sqrt(self._study.lost(self._study.held_out))
         best = [self._ranked(size)[0] for size in sorted({_size(result) for result in self.results})]
         return tuple(Trial(_size(r), r.candidate.kind, float(np.hypot(r.error, lost))) for r in best)
+
+    def _try_refining(self, size: int) -> None:
+        """Train the leading networks on, with wider layers, while the held-out data can still judge them."""
+        starts = [start for start in _two_best(self._ranked(size)) if start.kind == "network"]
+        jobs = [self._job("refined", size, variant, start) for variant, start in enumerate(starts)]
+        self.results += self._run(jobs, "Refining the best candidates")
 
     def _try_sizes(self) -> None:
         """Each family goes on to larger sizes for as long as that pays."""
@@ -174,8 +180,18 @@ class Search:
         )
 
 
+def _two_best(ranked: list[Scored]) -> list[Candidate]:
+    """The best candidate and the next if it comes close; else the best twice, as training is random."""
+    close = [result.candidate for result in ranked[:2] if result.score <= _CLOSE * ranked[0].score]
+    return (2 * close)[:2]
+
+
 def _size(result: Scored) -> int:
     return result.candidate.latent.shape[1]
+
+
+def _final_rows(size: int) -> int:
+    return {1: 4000, 2: 4000, 3: 3000, 4: 2000, 5: 2000}.get(size, 1200)
 
 
 def _search_rows(size: int) -> int:

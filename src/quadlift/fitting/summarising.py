@@ -1,14 +1,14 @@
 """Test what a training produced, and attach the findings to it."""
 
 from dataclasses import fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
 from quadlift.fitting.assembly import encodings, from_candidate, measured_ranges
-from quadlift.fitting.assessment import measure, spread, uses_history
+from quadlift.fitting.assessment import measure, noise_level, uses_history
 from quadlift.fitting.scoring import LONG_RUNS, count_escapes
 from quadlift.fitting.search import Search
 from quadlift.fitting.study import Study
@@ -47,7 +47,7 @@ def summarised(study: Study, search: Search, outcome: Outcome) -> Model:
     summary = Summary(
         error=held_out.forecast,
         reconstruction_error=held_out.reconstruction,
-        noise=study.reduced.noise / spread(study),
+        noise=noise_level(study),
         baseline_error=baseline_error,
         mean_error=held_out.mean,
         training_error=replay.forecast,
@@ -65,7 +65,7 @@ def summarised(study: Study, search: Search, outcome: Outcome) -> Model:
         paths=_paths(study, final, latent),
         fingerprints=tuple(run.fingerprint for run in study.data),
     )
-    parts = {field.name: getattr(final, field.name) for field in fields(final)}
+    parts: dict[str, Any] = {field.name: getattr(final, field.name) for field in fields(final)}
     return Model(**parts | {"ranges": ranges}, summary=summary)
 
 

@@ -13,7 +13,7 @@ from quadlift.dynamics.signal import Signal, follow, interpolate
 from quadlift.dynamics.solution import Solution, solve
 from quadlift.errors import DataError
 
-_LONGEST_FORECAST = 2e6  # in the model's time unit, about a sixth of an oscillation
+LONGEST_FORECAST = 2e6  # in the model's time unit, about a sixth of an oscillation
 _FUNCTION_PIECE = 0.1  # likewise; an input function's features down to a quarter of this are seen
 
 
@@ -39,9 +39,9 @@ def checked_times(times: Any, layout: Layout, dynamics: Dynamics, what: str = "t
             f"`{what}` must be finite and increase, but row {row} is {numbers[row]:g}. Sort them."
         )
     span = numbers[-1] - numbers[0]
-    if span > _LONGEST_FORECAST * dynamics.time_unit:
+    if span > LONGEST_FORECAST * dynamics.time_unit:
         raise DataError(
-            f"`{what}` spans {span:g}, and this model's limit is {_LONGEST_FORECAST * dynamics.time_unit:.3g}. "
+            f"`{what}` spans {span:g}, and this model's limit is {LONGEST_FORECAST * dynamics.time_unit:.3g}. "
             "Check that the times are in the training data's unit, or forecast in several legs."
         )
     return numbers

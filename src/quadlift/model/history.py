@@ -12,9 +12,21 @@ from quadlift.model.drive import Inputs, Schedule
 if TYPE_CHECKING:
     from quadlift.model.forecaster import Forecaster
 
+NOTICEABLE_NOISE = 0.005  # of the fluctuation; above it, one snapshot makes a poor start
+_LONGEST_OPENING = 0.25  # of a run
 _MOST_ROWS = 2000
 _ENCODER_WEIGHT = 0.03  # pins the directions of z that the measurements hardly show
 _NUDGE = 1e-6
+
+
+def history_rows(model: "Forecaster", run: Run, noise: float) -> int:
+    """How many opening rows a test spends on estimating the start; 0 where the first snapshot will do."""
+    if not model.needs_history and noise < NOTICEABLE_NOISE:
+        return 0
+    elapsed = run.times - run.times[0]
+    needed = int(elapsed.searchsorted(model.history_span * (1 - 1e-6))) + 1
+    wanted = int(elapsed.searchsorted(model.history_span + model.memory)) + 1
+    return max(needed, min(wanted, int(_LONGEST_OPENING * len(run))))
 
 
 def state_at(model: "Forecaster", history: Run, time: float, hold: bool) -> np.ndarray:
@@ -40,12 +52,8 @@ def state_at(model: "Forecaster", history: Run, time: float, hold: bool) -> np.n
         return np.concatenate([apart, wrong.ravel()])
 
     # Gauss-Newton on the window's first state, halving any step that does not help.
-    start, step, lowest, state = (
-        encoded[0],
-        np.zeros(r),
-        np.inf,
-        encoded[rows <= times.searchsorted(time)][-1],
-    )
+    start, step, lowest = encoded[0], np.zeros(r), np.inf
+    state = encoded[window.times <= time][-1]
     for _ in range(20):
         starts = start + step + _NUDGE * np.eye(r + 1, r, -1)
         solution = schedule.solve(starts, parameters)

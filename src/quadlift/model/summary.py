@@ -69,17 +69,19 @@ class Summary:
 
     @property
     def verdict(self) -> str:
+        replay = percent(self.training_error)
+        replays = self.training_error**2 <= USABLE**2 + 1.25 * self.noise**2
         if not self.can_forecast:
             outcome = "blows up" if np.isinf(self.error) else f"is {percent(self.error)} off"
+            use = f"Use it only within its training runs, which it replays {replay} off." if replays else "Do not rely on it."
             return (
-                f"This model cannot forecast: on held-out data it {outcome}. Do not rely on it beyond "
-                "replaying its training data. More runs, longer runs or another latent size may help."
+                f"This model cannot forecast beyond its training data: on held-out data it {outcome}. {use} "
+                "More runs, longer runs or another latent size may help."
             )
-        quality = "well" if self.model_error <= GOOD else "roughly"
+        quality = "well" if self.model_error <= max(GOOD, self.noise / 3) else "roughly"
         beyond = " beyond the noise" if self.noise else ""
-        return (
-            f"This model forecasts held-out data {quality}: its error{beyond} is {percent(self.model_error)}."
-        )
+        doubt = "" if replays else " Yet it cannot replay its training runs from their starts, so trust it only near the held-out data."
+        return f"This model forecasts held-out data {quality}: its error{beyond} is {percent(self.model_error)}.{doubt}"
 
     @property
     def stability(self) -> str:
@@ -100,7 +102,7 @@ class Summary:
         return {
             "held-out forecast error": self.error,
             **(noise if self.noise else {}),
-            "of which reconstruction": self.reconstruction_error,
+            "reconstruction alone": self.reconstruction_error,
             "POD with operator inference": self.baseline_error,
             "predicting the mean": self.mean_error,
             "replaying the training data": self.training_error,

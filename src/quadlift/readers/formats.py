@@ -31,7 +31,7 @@ _LAYERS = (
 
 def open_files(paths: Paths) -> list[Contents]:
     """The contents of each file; VTK files of one snapshot each are joined into one series."""
-    files = _expand(paths)
+    files = expand(paths)
     if all(path.suffix.lower() in _SNAPSHOTS for path in files):
         return [_open(*files)]
     return [_open(path) for path in files]
@@ -73,7 +73,7 @@ def _open(path: Path, *more: Path) -> Contents:
     raise FileError(f"{path} is of no format that quadlift reads. {advice}; the known suffixes are {known}.")
 
 
-def _expand(paths: Paths) -> list[Path]:
+def expand(paths: Paths) -> list[Path]:
     files: list[Path] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         name = os.path.expanduser(given)

@@ -17,17 +17,31 @@ import numpy as np
 from quadlift.autoencoders.compressed import Network
 from quadlift.training.forms import Bounded, Free
 from quadlift.training.probes import Drift, Probes
-from quadlift.training.projection import Regression
+from quadlift.training.projection import Regression, Ridge
 from quadlift.training.rollout import roll, sensitivities
 from quadlift.training.table import Table
 from quadlift.training.tangents import Tangents
 
-_ENCODER_WEIGHT = 0.15
+_ENCODER_WEIGHT = 0.4
 _START_WEIGHT = 0.3  # of the encoder's weight, added to the rows that forecasts most often start from
 _DRIFT_PRIOR = 0.3
-_QUADRATIC_PRIOR, _LINEAR_PRIOR, _HIDDEN_PRIOR = 1e-2, 1e-4, 5e-4
-_DECODER_RIDGE, _ENCODER_RIDGE = 5e-3, 1e-3
+_QUADRATIC_PRIOR, _LINEAR_PRIOR = 2e-3, 1e-4
+_DECODER_RIDGE = Ridge(1e-5, 1e-3)
+_LEADING_MODES = 8
 _EXACT = 1e-8  # a misfit that only rounding can lower
+
+
+class Restraint(NamedTuple):
+    """Priors on the encoder's output layer and on both networks' hidden weights."""
+
+    encoder: Ridge
+    hidden: float
+
+
+# A flexible encoder can read faint modes. Smoother networks hold up better between runs that lie far apart.
+FLEXIBLE = Restraint(Ridge(5e-7, 5e-5), 5e-4)
+SMOOTH = Restraint(Ridge(1e-2, 1e-3), 5e-4)
+STIFF = Restraint(Ridge(1e-2, 1e-2), 3e-2)
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,16 @@ class Candidate:
     error: float  # √m
     span: float = 0.0  # of the windows that it has been trained on
     damping: float = 1e-2
+    restraint: Restraint = FLEXIBLE
+
+
+def leading_modes(r: int) -> int:
+    """How many modes shape the latent path. Later ones only add detail, and would bend the path to fit it."""
+    return max(_LEADING_MODES, 2 * r)
+
+
+def fitted_decoder(hidden: np.ndarray, latent: np.ndarray, table: Table, targets: np.ndarray, misfit: float) -> Regression:
+    return Regression(hidden, np.hstack([latent, table.drive]), targets, table.share, _DECODER_RIDGE.times(misfit))
 
 
 class Point(NamedTuple):
@@ -68,7 +92,8 @@ class Objective:
         restart, jacobians = table.windows(span), table.jacobians(form.weights, candidate.latent)
         self.steps = table.steps(restart, jacobians, candidate.error / span)
         # Modes far below the error cannot steer the fit, and each one costs time.
-        self._targets = table.coefficients[:, : table.modes_for(min(candidate.error, 0.01) / 30)]
+        modes = min(table.modes_for(min(candidate.error, 0.01) / 30), leading_modes(r))
+        self._targets = table.coefficients[:, :modes]
 
         hidden = [candidate.decoder.hidden.T.ravel(), candidate.encoder.hidden.T.ravel()]
         parts = [candidate.latent[restart].ravel(), form.unknowns, *hidden]
@@ -81,9 +106,10 @@ class Objective:
             share = share + _START_WEIGHT * table.first / table.first.sum()
             share = share * (table.amplification(restart, jacobians) if candidate.span else 1)
         self._encoder_share = _ENCODER_WEIGHT / r * share
+        self._encoder_ridge = candidate.restraint.encoder.times(_ENCODER_WEIGHT / r)
         on_weights = np.where(form.columns <= r + table.drive.shape[1], _LINEAR_PRIOR, _QUADRATIC_PRIOR)
         self.priors = np.r_[
-            np.zeros(sizes[0]), np.tile(on_weights, r), np.full(sum(sizes[2:]), _HIDDEN_PRIOR)
+            np.zeros(sizes[0]), np.tile(on_weights, r), np.full(sum(sizes[2:]), candidate.restraint.hidden)
         ]
 
     def at(self, unknowns: np.ndarray, misfit: float) -> Point:
@@ -92,22 +118,16 @@ class Objective:
         latent = roll(form.weights, self.steps, self.starts(unknowns))
         decoding = decoding.reshape(self._candidate.decoder.hidden.T.shape).T
         encoding = encoding.reshape(self._candidate.encoder.hidden.T.shape).T
-        decoder = self.decoder(decoding, latent, self._targets, misfit)
+        decoder = fitted_decoder(decoding, latent, self.table, self._targets, misfit)
         encoder = Regression(
-            encoding, self.table.observed, latent, self._encoder_share, self._ridges(misfit)[1]
+            encoding, self.table.observed, latent, self._encoder_share, self._encoder_ridge.times(misfit)
         )
         whiteness = self.weighted(latent).T @ latent - np.eye(1 + self.r, self.r, -1)
         return Point(unknowns, form, latent, decoder, encoder, whiteness)
 
-    def decoder(
-        self, hidden: np.ndarray, latent: np.ndarray, targets: np.ndarray, misfit: float
-    ) -> Regression:
-        x = np.hstack([latent, self.table.drive])
-        return Regression(hidden, x, targets, self.table.share, self._ridges(misfit)[0])
-
     def set_ridges(self, point: Point, misfit: float) -> None:
-        for regression, ridge in zip((point.decoder, point.encoder), self._ridges(misfit), strict=True):
-            regression.solve(ridge)
+        point.decoder.solve(_DECODER_RIDGE.times(misfit))
+        point.encoder.solve(self._encoder_ridge.times(misfit))
 
     def cost(self, point: Point, drift: Drift, misfit: float) -> float:
         priors = (
@@ -126,9 +146,6 @@ class Objective:
     def weighted(self, latent: np.ndarray) -> np.ndarray:
         """(1, z) times each row's share."""
         return self.table.share[:, None] * np.hstack([np.ones((len(latent), 1)), latent])
-
-    def _ridges(self, misfit: float) -> tuple[float, float]:
-        return misfit * _DECODER_RIDGE, misfit * _ENCODER_RIDGE * _ENCODER_WEIGHT / self.r
 
 
 class GaussNewton:

@@ -9,7 +9,7 @@ from quadlift.dynamics.signal import interpolate
 from quadlift.errors import DataError
 from quadlift.training.series import Reduced, Series
 
-_DELAYS, _DELAY_SPACING = 12, 0.1
+_DELAYS, _DELAY_SPACING = 12, 0.12
 _MOST_MODES, _MOST_DELAYED_MODES, _MOST_DIRECTIONS = 40, 8, 32
 _SAMPLE_ROWS = 4000
 _HIDDEN_ABOVE = 0.15  # of the change over the next half time unit, unexplained by the present
@@ -113,7 +113,8 @@ def _lags(reduced: Reduced) -> np.ndarray:
     """Whole numbers of steps, so that evenly sampled data is never interpolated."""
     step = np.median(np.concatenate([np.diff(run.times) for run in reduced.runs]))
     shortest = np.median([len(run.times) for run in reduced.runs])
-    stride = max(1, min(round(_DELAY_SPACING / step), shortest // (4 * _DELAYS)))
+    # Clean samples tell the state however close they lie, and users then need only a short history.
+    stride = max(1, min(round(_DELAY_SPACING / step), shortest // (4 * _DELAYS), np.inf if reduced.noise > 1e-3 else 3))
     return step * stride * np.arange(1, 1 + np.clip(shortest // 5, 2, _DELAYS))
 
 

@@ -9,7 +9,7 @@ from quadlift.dynamics.signal import interpolate
 from quadlift.training.forms import Free, linear_columns
 from quadlift.training.objective import Candidate
 from quadlift.training.observation import FLOOR
-from quadlift.training.projection import Regression
+from quadlift.training.projection import Regression, Ridge
 from quadlift.training.table import Table
 
 KIND, LINEAR_KIND = KINDS = "operator inference", "linear operator inference"
@@ -27,8 +27,8 @@ def inferred(table: Table, r: int, is_linear: bool) -> Iterator[Candidate]:
     ].T
     latent /= np.sqrt(table.share @ latent[:, 0] ** 2) + 1e-300
     affine = np.empty((1, 0))
-    encoder = Regression(affine, table.observed, latent, table.share, 0).network
-    decoder = Regression(affine, np.hstack([latent, table.drive]), table.coefficients, table.share, 0).network
+    encoder = Regression(affine, table.observed, latent, table.share, Ridge(0.0, 0.0)).network
+    decoder = Regression(affine, np.hstack([latent, table.drive]), table.coefficients, table.share, Ridge(0.0, 0.0)).network
 
     stretches = np.split(np.arange(len(latent)), np.flatnonzero(table.first)[1:])
     rates = np.vstack([_rates(table.times[rows], latent[rows]) for rows in stretches])

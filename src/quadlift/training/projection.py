@@ -5,20 +5,31 @@ is small, and with one hidden layer its Gauss-Newton matrix factors, so that no 
 every output is ever formed for the hidden weights.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from quadlift.autoencoders.compressed import Network
 from quadlift.training.tangents import Tangents
 
-_LINEAR_RIDGE = 1e-2  # the linear path is cheaper than the hidden units, so that they do only what it cannot
+
+
+class Ridge(NamedTuple):
+    """Penalties on the output weights of the linear path and of the hidden units."""
+
+    linear: float
+    hidden: float
+
+    def times(self, factor: float) -> "Ridge":
+        return Ridge(self.linear * factor, self.hidden * factor)
 
 
 class Regression:
     """The network with these hidden weights that minimises Σ share ‖network(x) - y‖² + ridge ‖output‖²."""
 
     def __init__(
-        self, hidden: np.ndarray, x: np.ndarray, y: np.ndarray, share: np.ndarray, ridge: float
+        self, hidden: np.ndarray, x: np.ndarray, y: np.ndarray, share: np.ndarray, ridge: Ridge
     ) -> None:
         self.root, self._hidden, self.linear = np.sqrt(share)[:, None], hidden, 1 + x.shape[1]
         self._features = Network(hidden, np.empty(0)).features(x)
@@ -26,8 +37,8 @@ class Regression:
         self._gram, self._moment = self.design.T @ self.design, self.design.T @ self._targets
         self.solve(ridge)
 
-    def solve(self, ridge: float) -> None:
-        penalty = ridge * np.where(np.arange(len(self._gram)) < self.linear, _LINEAR_RIDGE, 1)
+    def solve(self, ridge: Ridge) -> None:
+        penalty = np.where(np.arange(len(self._gram)) < self.linear, *ridge)
         penalty += 1e-14 * self._gram.diagonal().max()
         self.penalty = penalty
         self.factor = cho_factor(self._gram + np.diag(penalty), lower=True, check_finite=False)

@@ -1,9 +1,11 @@
 """Levenberg-Marquardt steps on RK4 windows, over the operators and both networks at once."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from quadlift.training.objective import Candidate, GaussNewton, Objective, Point
+from quadlift.training.objective import Candidate, GaussNewton, Objective, Point, fitted_decoder
 from quadlift.training.probes import Probes
 from quadlift.training.table import Table
 
@@ -27,9 +29,8 @@ def improve(
         slow = slow + 1 if gain < _SLOW_GAIN else 0
         if slow == _SLOW_STEPS:
             break
-    decoder = objective.decoder(point.decoder.network.hidden, point.latent, table.coefficients, point.misfit)
-    networks, error = (point.encoder.network, decoder.network), float(np.sqrt(point.misfit))
-    return Candidate(candidate.kind, point.form, *networks, point.latent, error, span, min(10 * damping, 1.0))
+    decoder = fitted_decoder(point.decoder.network.hidden, point.latent, table, table.coefficients, point.misfit)
+    return replace(candidate, form=point.form, encoder=point.encoder.network, decoder=decoder.network, latent=point.latent, error=float(np.sqrt(point.misfit)), span=span, damping=min(10 * damping, 1.0))
 
 
 def _step(

@@ -1,17 +1,37 @@
 """Where training begins: POD coordinates, and operators from a regression on their changes."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from quadlift.autoencoders.compressed import Network
 from quadlift.dynamics.polynomial import product_count, products, to_tensor, to_weights
 from quadlift.training.forms import Free, linear_columns, quadratic_columns
-from quadlift.training.objective import Candidate
+from quadlift.training.objective import FLEXIBLE, SMOOTH, STIFF, Candidate, Restraint, fitted_decoder, leading_modes
 from quadlift.training.table import Table
 
-UNITS, _DECODER_UNITS = 16, 24
-_STRONG = 0.02  # weaker POD coordinates make worse starts than random functions of the strong ones
+_ENCODER_UNITS, _DECODER_UNITS = 16, 24
+_DETAIL_RIDGE = 100  # random units overfit sooner than trained ones
+_STRONG = 0.02  # of the first POD coordinate
+
+
+class Variant(NamedTuple):
+    reads: int  # how many of the leading coordinates the encoder's hidden units read
+    faint_modes: bool  # whether z may start as faint POD coordinates, or takes random functions of strong ones
+    mixing: float  # how much of such functions is added to all of z
+    restraint: Restraint
+
+
+# No one start suits all systems. A search takes as many as it can afford, from the top.
+VARIANTS = (
+    Variant(3, False, 0.0, SMOOTH),
+    Variant(6, True, 0.0, FLEXIBLE),
+    Variant(3, False, 0.15, STIFF),
+    Variant(3, True, 0.0, FLEXIBLE),
+    Variant(3, False, 0.15, SMOOTH),
+    Variant(6, False, 0.15, STIFF),
+)
 
 
 def linear_start(table: Table, r: int) -> Candidate:
@@ -24,19 +44,19 @@ def linear_start(table: Table, r: int) -> Candidate:
 
 
 def network_start(table: Table, r: int, variant: int, random: np.random.Generator) -> Candidate:
-    """Variants differ in how much the encoder's hidden units read, and in how closely z follows POD."""
-    drive, strong = table.drive.shape[1], int((table.strengths > _STRONG).sum())
-    width = table.parameter_count + (max(3, min(r, strong)), max(6, min(r, strong)))[variant % 2]
-    hidden = hidden_layer(min(width, table.observed.shape[1]), UNITS, random)
-    units = Network(hidden, np.empty(0)).features(table.observed)[:, -UNITS:]
-    guesses = table.guesses[:, : r if variant % 4 == 1 else min(r, strong)]
-    lifts = np.tanh(units @ random.normal(size=(UNITS, r - guesses.shape[1])) / np.sqrt(UNITS))
-    latent = _whitened(np.hstack([guesses, lifts]), table.share)
-    if variant % 4 > 1 or variant > 3:
-        latent = _whitened(latent + 0.15 * units @ random.normal(size=(UNITS, r)), table.share)
-    form = _regressed(table, latent, quadratic_columns(r, drive), 0.1)
+    """One of `VARIANTS`."""
+    reads, faint_modes, mixing, restraint = VARIANTS[variant]
+    drive, strong = table.drive.shape[1], min(r, int((table.strengths > _STRONG).sum()))
+    width = min(table.parameter_count + max(reads, strong), table.observed.shape[1])
+    encoder = Network(hidden_layer(width, _ENCODER_UNITS, random), np.empty((0, 0)))
     decoder = Network(hidden_layer(r + drive, _DECODER_UNITS, random), np.empty((0, 0)))
-    return Candidate("network", form, Network(hidden, np.empty((0, 0))), decoder, latent, error=0.1)
+    units = encoder.features(table.observed)[:, -_ENCODER_UNITS:]
+    guesses = table.guesses[:, : r if faint_modes else strong]
+    lifts = np.tanh(units @ random.normal(size=(_ENCODER_UNITS, r - guesses.shape[1])) / np.sqrt(_ENCODER_UNITS))
+    latent = _whitened(np.hstack([guesses, lifts]), table.share)
+    latent = _whitened(latent + mixing * units @ random.normal(size=(_ENCODER_UNITS, r)), table.share)
+    form = _regressed(table, latent, quadratic_columns(r, drive), 0.1)
+    return Candidate("network", form, encoder, decoder, latent, error=0.1, restraint=restraint)
 
 
 def calmed(candidate: Candidate) -> Candidate:
@@ -49,11 +69,22 @@ def calmed(candidate: Candidate) -> Candidate:
     return replace(candidate, form=replace(candidate.form, weights=to_weights(tensor)))
 
 
-def widened(network: Network, units: int, random: np.random.Generator) -> Network:
-    """The same function, with idle hidden units added up to this many."""
+def resized(network: Network, units: int, random: np.random.Generator, sharpness: float = 1.0) -> np.ndarray:
+    """The network's first hidden units, and random ones up to this many, of which some are that much sharper."""
     count = max(units - network.hidden.shape[1], 0)
-    hidden = np.hstack([network.hidden, hidden_layer(len(network.hidden) - 1, count, random)])
-    return Network(hidden, np.pad(network.output, ((0, count), (0, 0))))
+    fresh = hidden_layer(len(network.hidden) - 1, count, random) * np.geomspace(1, sharpness, count)
+    return np.hstack([network.hidden[:, :units], fresh])
+
+
+def with_all_detail(candidate: Candidate, table: Table, random: np.random.Generator) -> Candidate:
+    """Give the decoder random units for the modes past the leading ones, where those matter."""
+    units, r = candidate.decoder.hidden.shape[1], candidate.latent.shape[1]
+    further = table.modes_for(candidate.error / 3) - leading_modes(r)
+    if further <= 0 or not units:
+        return candidate
+    hidden = resized(candidate.decoder, units + min(4 * further, len(table.row) // 4, 256), random, 1 + further / 8)
+    decoder = fitted_decoder(hidden, candidate.latent, table, table.coefficients, _DETAIL_RIDGE * candidate.error**2)
+    return replace(candidate, decoder=decoder.network)
 
 
 def hidden_layer(inputs: int, units: int, random: np.random.Generator) -> np.ndarray:

@@ -14,6 +14,7 @@ from quadlift.training.series import Reduced
 
 _WIDEST_SPACING = 0.35  # in time or path length, whichever is longer
 _MOST_STRETCHES = 200
+_OPENING_ROWS = 6
 _MOST_AMPLIFICATION = 300
 _MOST_SUBSTEPS = 20  # a row, or a time unit where rows lie further apart
 
@@ -142,6 +143,7 @@ def _stretches(reduced: Reduced, parts: list[Part], most_rows: int) -> list[tupl
     for (number, first, _), length in zip(parts, lengths, strict=True):
         kept = np.diff(length // spacing, prepend=-1) > 0
         kept[-1] = True
+        kept[: _OPENING_ROWS * (first == 0)] = True  # a start often holds a quick, small transient
         stretches.append((number, first + np.flatnonzero(kept | is_short)))
     total = sum(len(rows) for _, rows in stretches)
     if total > 1.2 * most_rows:

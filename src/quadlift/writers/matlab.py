@@ -36,7 +36,8 @@ def _write_v73(results: Results, entries: list[Entry], path: Path) -> None:
 
     numeric = [entry for entry in entries if entry.dtype.kind != "U"]
     texts = {entry.name: np.asarray(entry.values).tolist() for entry in entries if entry.dtype.kind == "U"}
-    with h5py.File(path, "w", userblock_size=512, track_order=True) as file:
+    # No chunk cache: on a full disk it cannot be flushed, and HDF5 then crashes at the next file.
+    with h5py.File(path, "w", userblock_size=512, track_order=True, rdcc_nbytes=0) as file:
         for name, lines in (texts | {NOTE: [as_note(entries)]}).items():
             codes = np.array(lines).view("<u4").reshape(len(lines), -1)
             file[name] = np.where(codes, codes, ord(" ")).astype("<u2").T
