@@ -26,7 +26,9 @@ def measure(study: Study, model: Forecaster, parts: tuple[Part, ...]) -> Errors:
     """Run freely from each part's first row, or from an opening history, and score the rows after that."""
     parts = tuple(part for part in parts if part.stop - _first_encodable(study, part.run) > 1)
     if not parts:
-        raise DataError("The runs are too short to test on once a history is taken from them. Give longer runs.")
+        raise DataError(
+            "The runs are too short to test on once a history is taken from them. Give longer runs."
+        )
     parts = parts[:: -(-len(parts) // _MOST_RUNS)]
     starts = {part.run: _start_row(study, model, part) for part in parts}
     scored = tuple(Part(run, starts[run] + 1, min(stop, starts[run] + _MOST_ROWS)) for run, _, stop in parts)
@@ -70,7 +72,9 @@ def _first_encodable(study: Study, number: int) -> int:
 
 def _start_row(study: Study, model: Forecaster, part: Part) -> int:
     opening = history_rows(model, study.data[part.run][: part.stop], noise_level(study))
-    return max(part.first, _first_encodable(study, part.run), 0 if part.first else min(opening - 1, part.stop - 2))
+    return max(
+        part.first, _first_encodable(study, part.run), 0 if part.first else min(opening - 1, part.stop - 2)
+    )
 
 
 def _free_run(study: Study, model: Forecaster, number: int, start: int, stop: int) -> np.ndarray | None:

@@ -57,7 +57,8 @@ def _trained(job: Job) -> Candidate | None:
 def _bounded(free: Candidate, table: Table, random: np.random.Generator) -> Candidate:
     form = Bounded.near(free.form.weights, free.latent, table.drive, random)
     free = _widened(free, table, random)
-    return replace(free, kind=f"bounded {free.kind}", form=form, error=max(free.error, 0.01), span=0.0, damping=1e-2
+    return replace(
+        free, kind=f"bounded {free.kind}", form=form, error=max(free.error, 0.01), span=0.0, damping=1e-2
     )
 
 

@@ -1,17 +1,18 @@
 """Compare candidates by free runs from encoded rows, in the compressed coordinates."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from quadlift.dynamics.signal import DEGREE
+from quadlift.model.history import ENCODER_WEIGHT
 from quadlift.training.objective import Candidate
 from quadlift.training.rollout import Steps, roll
 from quadlift.training.table import Table
 
 LONG_RUNS = 16
-_SHORT_SPAN = 4.0
+_SHORT_SPAN, _OPENING_SPAN = 4.0, 5.0
 _WORST = 10.0
 
 
@@ -25,17 +26,17 @@ def scored(candidate: Candidate, *tables: Table) -> Scored:
     """Long runs count most, but short ones tell the candidates apart where chaos defeats them all."""
     errors = []  # squared, by table and falling span
     for table in tables:
-        is_fitted = table is tables[0] and not table.exact_starts  # as `forecast` would estimate them
-        latent = candidate.latent if is_fitted else candidate.encoder(table.observed)
+        latent = candidate.encoder(table.observed)
         spans = [*(table.longest / np.array([1, 2, 3])), min(_SHORT_SPAN, table.longest / 4)]
         errors.append([_squared_error(candidate, table, latent, table.windows(span)) for span in spans])
-    mean = np.mean(errors, axis=0)
-    # A start beside an unstable equilibrium has no predictable timing, and must not decide alone.
-    for longer in (1, 0):
-        mean[longer] = min(mean[longer], 25 * mean[longer + 1])
     escapes = count_escapes(candidate.form.weights, latent, table.drive, min(3 * tables[0].longest, 150))
     error = np.sqrt(errors[-1][0])
-    score = mean.prod() ** (1 / 8) * (1 + escapes / LONG_RUNS)
+    # Held-out data is scarce and its verdict noisy, so the fit to the training data keeps a say of its own.
+    score = (
+        _combined(np.mean(errors, axis=0)) ** (2 / 3)
+        * _combined(errors[0]) ** (1 / 3)
+        * (1 + escapes / LONG_RUNS)
+    )
     return Scored(candidate, float(score), float(error) if error < _WORST else np.inf)
 
 
@@ -43,7 +44,7 @@ def quickest_best(candidates: Iterable[Candidate], *tables: Table) -> Candidate:
     """The best of many by one coarse free run through each table."""
 
     def error(candidate: Candidate) -> float:
-        return sum(_squared_error(candidate, t, candidate.encoder(t.observed), t.first, 1e-4) for t in tables)
+        return sum(_squared_error(candidate, t, candidate.encoder(t.observed), t.first, True) for t in tables)
 
     return min(candidates, key=error)
 
@@ -61,12 +62,53 @@ def count_escapes(weights: np.ndarray, latent: np.ndarray, drive: np.ndarray, sp
     return int((~(reach < min(10 * abs(latent).max(), 49))).sum())
 
 
+def _combined(squared_errors: Sequence[float]) -> float:
+    """The geometric mean of the errors over falling spans."""
+    capped = list(squared_errors)
+    # A start beside an unstable equilibrium has no predictable timing, and must not decide alone.
+    for longer in (1, 0):
+        capped[longer] = min(capped[longer], 25 * capped[longer + 1])
+    return float(np.prod(capped) ** (0.5 / len(capped)))
+
+
 def _squared_error(
-    candidate: Candidate, table: Table, latent: np.ndarray, restart: np.ndarray, tolerance: float = 1e-6
+    candidate: Candidate, table: Table, latent: np.ndarray, restart: np.ndarray, is_coarse: bool = False
 ) -> float:
     weights = candidate.form.weights
-    path = roll(weights, table.steps(restart, table.jacobians(weights, latent), tolerance), latent[restart])
+    steps = table.steps(restart, table.jacobians(weights, latent), 1e-4 if is_coarse else 1e-6)
+    starts = (
+        latent[restart]
+        if table.exact_starts or is_coarse
+        else _estimated_starts(candidate, table, latent, steps)
+    )
+    path = roll(weights, steps, starts)
     if not abs(path).max() < 49:
         return _WORST**2
-    wrong = table.share @ (candidate.decoder(np.hstack([path, table.drive])) - table.coefficients) ** 2
-    return min(float(wrong.sum()), _WORST**2)
+    return min(float(table.share @ (_misses(candidate, table, path) ** 2).sum(axis=1)), _WORST**2)
+
+
+def _estimated_starts(candidate: Candidate, table: Table, latent: np.ndarray, steps: Steps) -> np.ndarray:
+    """Each window's start from the first third of it at most, as `forecast` would take it from a history."""
+    firsts, window = np.flatnonzero(steps.restart), np.cumsum(steps.restart) - 1
+    elapsed = table.times - table.times[firsts][window]
+    opening = elapsed <= np.minimum(_OPENING_SPAN, np.maximum.reduceat(elapsed, firsts) / 3)[window]
+    steps, starts = steps._replace(substeps=steps.substeps * opening), latent[firsts]
+
+    def residuals(starts: np.ndarray) -> np.ndarray:
+        path = roll(candidate.form.weights, steps, starts)
+        return opening[:, None] * np.hstack(
+            [_misses(candidate, table, path), ENCODER_WEIGHT * (path - latent)]
+        )
+
+    for _ in range(2):
+        here = residuals(starts)
+        slopes = np.stack(
+            [(residuals(starts + 1e-6 * unit) - here) / 1e-6 for unit in np.eye(starts.shape[1])], axis=1
+        )
+        matrix, gradient = (np.add.reduceat(slopes @ part, firsts) for part in (slopes.mT, here[:, :, None]))
+        starts = starts - np.linalg.solve(matrix + 1e-9 * np.eye(len(matrix[0])), gradient)[:, :, 0]
+    return starts
+
+
+def _misses(candidate: Candidate, table: Table, path: np.ndarray) -> np.ndarray:
+    return candidate.decoder(np.hstack([path, table.drive])) - table.coefficients

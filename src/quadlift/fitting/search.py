@@ -19,7 +19,7 @@ from quadlift.work import Work
 
 _WAVES = ((1, 2, 3, 4), (5, 6), (8, 10), (12, 16), (20, 24), (32,))
 _LARGEST_NETWORK = 16  # that is tried unasked
-_AS_GOOD, _CLOSE = 1.3, 1.5
+_AS_GOOD, _CLOSE, _PROMISING = 1.3, 1.5, 4
 _GOOD_ENOUGH = 5e-5  # smaller errors do not justify a larger model
 _HELD_OUT_ROWS = 2000
 _PLAIN_KINDS = ("linear", *opinf.KINDS)
@@ -38,14 +38,14 @@ class Search:
         size, reason = self._options.latent_dim, None
         if size is None:
             self._try_sizes()
+            self._try_refining(self._promising())
             size, reason = self._smallest_good_size()
-            self._try([("network", size, variant) for variant in (2, 3) if self._is_network_best(size)])
         else:
             networks = [
                 ("network", size, variant) for variant in range(6 if size <= 5 else 4 if size <= 8 else 2)
             ]
             self._try([*networks, *((kind, size, 0) for kind in _PLAIN_KINDS)])
-        self._try_refining(size)
+            self._try_refining(_two_best(self._ranked(size)))
         ranked = self._ranked(size)
         if ranked and self._options.dynamics == "bounded":
             starts = [result.candidate for result in ranked if result.candidate.kind not in opinf.KINDS][:2]
@@ -63,7 +63,7 @@ class Search:
         best = ranked[0].candidate
         size = best.latent.shape[1]
         table = self._study.table(
-            self._study.everything, _final_rows(size)
+            self._study.everything, _final_rows(size, self.training_table(size).exact_starts)
         )
         jobs = [
             Job(
@@ -97,10 +97,12 @@ class Search:
         best = [self._ranked(size)[0] for size in sorted({_size(result) for result in self.results})]
         return tuple(Trial(_size(r), r.candidate.kind, float(np.hypot(r.error, lost))) for r in best)
 
-    def _try_refining(self, size: int) -> None:
+    def _try_refining(self, starts: list[Candidate]) -> None:
         """Train the leading networks on, with wider layers, while the held-out data can still judge them."""
-        starts = [start for start in _two_best(self._ranked(size)) if start.kind == "network"]
-        jobs = [self._job("refined", size, variant, start) for variant, start in enumerate(starts)]
+        networks = [start for start in starts if start.kind == "network"]
+        jobs = [
+            self._job("refined", start.latent.shape[1], index, start) for index, start in enumerate(networks)
+        ]
         self.results += self._run(jobs, "Refining the best candidates")
 
     def _try_sizes(self) -> None:
@@ -143,8 +145,19 @@ class Search:
     def _meets_target(self) -> list[Trial]:
         return [trial for trial in self.trials() if trial.error <= (self._options.target_error or -1)]
 
-    def _is_network_best(self, size: int) -> bool:
-        return size <= 4 and any(result.candidate.kind == "network" for result in self._ranked(size)[:1])
+    def _promising(self) -> list[Candidate]:
+        """The best of each size and the runners-up, as far as more training could still make them win."""
+        ranked = sorted(
+            self.results, key=lambda result: (result is not self._ranked(_size(result))[0], result.score)
+        )
+        limit = max(
+            _PROMISING * min((result.score for result in ranked), default=0), self._options.target_error or 0
+        )
+        return [
+            result.candidate
+            for result in ranked
+            if result.score <= limit and result.candidate.kind == "network"
+        ][:4]
 
     def _lowest(self, up_to: int, networks: bool | None = None) -> float:
         results = (r for r in self.results if networks in (None, r.candidate.kind == "network"))
@@ -190,8 +203,9 @@ def _size(result: Scored) -> int:
     return result.candidate.latent.shape[1]
 
 
-def _final_rows(size: int) -> int:
-    return {1: 4000, 2: 4000, 3: 3000, 4: 2000, 5: 2000}.get(size, 1200)
+def _final_rows(size: int, is_clean: bool) -> int:
+    """Only more rows average noise out."""
+    return (3000 if size <= 3 else 2000 if size <= 5 else 1200) * (1 if is_clean else 3)
 
 
 def _search_rows(size: int) -> int:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 NOTICEABLE_NOISE = 0.005  # of the fluctuation; above it, one snapshot makes a poor start
 _LONGEST_OPENING = 0.25  # of a run
 _MOST_ROWS = 2000
-_ENCODER_WEIGHT = 0.03  # pins the directions of z that the measurements hardly show
+ENCODER_WEIGHT = 0.03  # pins the directions of z that the measurements hardly show
 _NUDGE = 1e-6
 
 
@@ -45,7 +45,7 @@ def state_at(model: "Forecaster", history: Run, time: float, hold: bool) -> np.n
         measured = np.concatenate([block @ decoder.modes.T for block in scaled])
 
     def misfit(path: np.ndarray) -> np.ndarray:
-        apart = _ENCODER_WEIGHT * (path - encoded).ravel()
+        apart = ENCODER_WEIGHT * (path - encoded).ravel()
         if not isinstance(decoder, CompressedDecoder):
             return apart
         wrong = (decoder.coefficients(path, drive) - measured) / np.sqrt(model.layout.size)

@@ -73,14 +73,22 @@ class Summary:
         replays = self.training_error**2 <= USABLE**2 + 1.25 * self.noise**2
         if not self.can_forecast:
             outcome = "blows up" if np.isinf(self.error) else f"is {percent(self.error)} off"
-            use = f"Use it only within its training runs, which it replays {replay} off." if replays else "Do not rely on it."
+            use = (
+                f"Use it only within its training runs, which it replays {replay} off."
+                if replays
+                else "Do not rely on it."
+            )
             return (
                 f"This model cannot forecast beyond its training data: on held-out data it {outcome}. {use} "
                 "More runs, longer runs or another latent size may help."
             )
         quality = "well" if self.model_error <= max(GOOD, self.noise / 3) else "roughly"
         beyond = " beyond the noise" if self.noise else ""
-        doubt = "" if replays else " Yet it cannot replay its training runs from their starts, so trust it only near the held-out data."
+        doubt = (
+            ""
+            if replays
+            else " Yet it cannot replay its training runs from their starts, so trust it only near the held-out data."
+        )
         return f"This model forecasts held-out data {quality}: its error{beyond} is {percent(self.model_error)}.{doubt}"
 
     @property

@@ -35,14 +35,16 @@ def linear_columns(r: int, inputs: int, parameters: int) -> np.ndarray:
     return np.flatnonzero((first == 0) | (second > r + inputs))
 
 
-def quadratic_columns(r: int, drive: int) -> np.ndarray:
-    """All terms, but in a large model only the leading coordinates multiply each other."""
+def quadratic_columns(r: int, drive: int, leading: int) -> np.ndarray:
+    """All terms, but of z only the leading coordinates multiply each other."""
     first, second = np.triu_indices(1 + r + drive)
-    for leading in range(r, 0, -1):
-        columns = np.flatnonzero((first == 0) | (second <= leading) | (second > r))
-        if r * len(columns) <= _MOST_WEIGHTS:
-            break
-    return columns
+    columns = np.flatnonzero((first == 0) | (second <= leading) | (second > r))
+    # With many inputs, their products give way.
+    return (
+        columns
+        if r * len(columns) <= _MOST_WEIGHTS
+        else np.flatnonzero((first == 0) | (second <= min(leading, r, 6)))
+    )
 
 
 class _Pieces(NamedTuple):

@@ -23,25 +23,27 @@ from quadlift.training.table import Table
 from quadlift.training.tangents import Tangents
 
 _ENCODER_WEIGHT = 0.4
+_NOISY_ENCODER_WEIGHT = 0.003  # once the path has formed, an encoder of noisy rows only disturbs it
 _START_WEIGHT = 0.3  # of the encoder's weight, added to the rows that forecasts most often start from
 _DRIFT_PRIOR = 0.3
-_QUADRATIC_PRIOR, _LINEAR_PRIOR = 2e-3, 1e-4
+_LINEAR_PRIOR = 1e-4
 _DECODER_RIDGE = Ridge(1e-5, 1e-3)
 _LEADING_MODES = 8
 _EXACT = 1e-8  # a misfit that only rounding can lower
 
 
 class Restraint(NamedTuple):
-    """Priors on the encoder's output layer and on both networks' hidden weights."""
+    """Priors on the encoder's output layer, both networks' hidden weights and the products in W."""
 
     encoder: Ridge
     hidden: float
+    quadratic: float
 
 
 # A flexible encoder can read faint modes. Smoother networks hold up better between runs that lie far apart.
-FLEXIBLE = Restraint(Ridge(5e-7, 5e-5), 5e-4)
-SMOOTH = Restraint(Ridge(1e-2, 1e-3), 5e-4)
-STIFF = Restraint(Ridge(1e-2, 1e-2), 3e-2)
+FLEXIBLE = Restraint(Ridge(5e-7, 5e-5), 5e-4, 0.2)
+SMOOTH = Restraint(Ridge(1e-2, 1e-3), 5e-4, 2e-3)
+STIFF = Restraint(Ridge(1e-2, 1e-2), 3e-2, 2e-3)
 
 
 @dataclass(frozen=True)
@@ -64,8 +66,12 @@ def leading_modes(r: int) -> int:
     return max(_LEADING_MODES, 2 * r)
 
 
-def fitted_decoder(hidden: np.ndarray, latent: np.ndarray, table: Table, targets: np.ndarray, misfit: float) -> Regression:
-    return Regression(hidden, np.hstack([latent, table.drive]), targets, table.share, _DECODER_RIDGE.times(misfit))
+def fitted_decoder(
+    hidden: np.ndarray, latent: np.ndarray, table: Table, targets: np.ndarray, misfit: float
+) -> Regression:
+    return Regression(
+        hidden, np.hstack([latent, table.drive]), targets, table.share, _DECODER_RIDGE.times(misfit)
+    )
 
 
 class Point(NamedTuple):
@@ -102,12 +108,15 @@ class Objective:
         self.scales = np.repeat([1 / restart.sum(), 1, 0.1, 0.1], sizes)
 
         share = table.share
+        weight = _ENCODER_WEIGHT if table.exact_starts or not candidate.span else _NOISY_ENCODER_WEIGHT
         if table.exact_starts:
             share = share + _START_WEIGHT * table.first / table.first.sum()
             share = share * (table.amplification(restart, jacobians) if candidate.span else 1)
-        self._encoder_share = _ENCODER_WEIGHT / r * share
-        self._encoder_ridge = candidate.restraint.encoder.times(_ENCODER_WEIGHT / r)
-        on_weights = np.where(form.columns <= r + table.drive.shape[1], _LINEAR_PRIOR, _QUADRATIC_PRIOR)
+        self._encoder_share = weight / r * share
+        self._encoder_ridge = candidate.restraint.encoder.times(weight / r)
+        on_weights = np.where(
+            form.columns <= r + table.drive.shape[1], _LINEAR_PRIOR, candidate.restraint.quadratic
+        )
         self.priors = np.r_[
             np.zeros(sizes[0]), np.tile(on_weights, r), np.full(sum(sizes[2:]), candidate.restraint.hidden)
         ]

@@ -114,7 +114,9 @@ def _lags(reduced: Reduced) -> np.ndarray:
     step = np.median(np.concatenate([np.diff(run.times) for run in reduced.runs]))
     shortest = np.median([len(run.times) for run in reduced.runs])
     # Clean samples tell the state however close they lie, and users then need only a short history.
-    stride = max(1, min(round(_DELAY_SPACING / step), shortest // (4 * _DELAYS), np.inf if reduced.noise > 1e-3 else 3))
+    stride = max(
+        1, min(round(_DELAY_SPACING / step), shortest // (4 * _DELAYS), np.inf if reduced.noise > 1e-3 else 3)
+    )
     return step * stride * np.arange(1, 1 + np.clip(shortest // 5, 2, _DELAYS))
 
 

@@ -28,7 +28,9 @@ def inferred(table: Table, r: int, is_linear: bool) -> Iterator[Candidate]:
     latent /= np.sqrt(table.share @ latent[:, 0] ** 2) + 1e-300
     affine = np.empty((1, 0))
     encoder = Regression(affine, table.observed, latent, table.share, Ridge(0.0, 0.0)).network
-    decoder = Regression(affine, np.hstack([latent, table.drive]), table.coefficients, table.share, Ridge(0.0, 0.0)).network
+    decoder = Regression(
+        affine, np.hstack([latent, table.drive]), table.coefficients, table.share, Ridge(0.0, 0.0)
+    ).network
 
     stretches = np.split(np.arange(len(latent)), np.flatnonzero(table.first)[1:])
     rates = np.vstack([_rates(table.times[rows], latent[rows]) for rows in stretches])

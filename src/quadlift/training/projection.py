@@ -14,7 +14,6 @@ from quadlift.autoencoders.compressed import Network
 from quadlift.training.tangents import Tangents
 
 
-
 class Ridge(NamedTuple):
     """Penalties on the output weights of the linear path and of the hidden units."""
 

@@ -29,8 +29,19 @@ def improve(
         slow = slow + 1 if gain < _SLOW_GAIN else 0
         if slow == _SLOW_STEPS:
             break
-    decoder = fitted_decoder(point.decoder.network.hidden, point.latent, table, table.coefficients, point.misfit)
-    return replace(candidate, form=point.form, encoder=point.encoder.network, decoder=decoder.network, latent=point.latent, error=float(np.sqrt(point.misfit)), span=span, damping=min(10 * damping, 1.0))
+    decoder = fitted_decoder(
+        point.decoder.network.hidden, point.latent, table, table.coefficients, point.misfit
+    )
+    return replace(
+        candidate,
+        form=point.form,
+        encoder=point.encoder.network,
+        decoder=decoder.network,
+        latent=point.latent,
+        error=float(np.sqrt(point.misfit)),
+        span=span,
+        damping=min(10 * damping, 1.0),
+    )
 
 
 def _step(

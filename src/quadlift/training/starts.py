@@ -8,7 +8,15 @@ import numpy as np
 from quadlift.autoencoders.compressed import Network
 from quadlift.dynamics.polynomial import product_count, products, to_tensor, to_weights
 from quadlift.training.forms import Free, linear_columns, quadratic_columns
-from quadlift.training.objective import FLEXIBLE, SMOOTH, STIFF, Candidate, Restraint, fitted_decoder, leading_modes
+from quadlift.training.objective import (
+    FLEXIBLE,
+    SMOOTH,
+    STIFF,
+    Candidate,
+    Restraint,
+    fitted_decoder,
+    leading_modes,
+)
 from quadlift.training.table import Table
 
 _ENCODER_UNITS, _DECODER_UNITS = 16, 24
@@ -18,19 +26,22 @@ _STRONG = 0.02  # of the first POD coordinate
 
 class Variant(NamedTuple):
     reads: int  # how many of the leading coordinates the encoder's hidden units read
-    faint_modes: bool  # whether z may start as faint POD coordinates, or takes random functions of strong ones
+    faint_modes: (
+        bool  # whether z may start as faint POD coordinates, or takes random functions of strong ones
+    )
     mixing: float  # how much of such functions is added to all of z
+    leading: int  # how many coordinates of z multiply each other
     restraint: Restraint
 
 
 # No one start suits all systems. A search takes as many as it can afford, from the top.
 VARIANTS = (
-    Variant(3, False, 0.0, SMOOTH),
-    Variant(6, True, 0.0, FLEXIBLE),
-    Variant(3, False, 0.15, STIFF),
-    Variant(3, True, 0.0, FLEXIBLE),
-    Variant(3, False, 0.15, SMOOTH),
-    Variant(6, False, 0.15, STIFF),
+    Variant(3, False, 0.0, 6, SMOOTH),
+    Variant(6, True, 0.0, 6, FLEXIBLE),
+    Variant(3, False, 0.15, 6, STIFF),
+    Variant(6, True, 0.0, 10, FLEXIBLE),
+    Variant(3, False, 0.15, 6, SMOOTH),
+    Variant(6, False, 0.15, 6, STIFF),
 )
 
 
@@ -45,27 +56,31 @@ def linear_start(table: Table, r: int) -> Candidate:
 
 def network_start(table: Table, r: int, variant: int, random: np.random.Generator) -> Candidate:
     """One of `VARIANTS`."""
-    reads, faint_modes, mixing, restraint = VARIANTS[variant]
+    reads, faint_modes, mixing, leading, restraint = VARIANTS[variant]
     drive, strong = table.drive.shape[1], min(r, int((table.strengths > _STRONG).sum()))
     width = min(table.parameter_count + max(reads, strong), table.observed.shape[1])
     encoder = Network(hidden_layer(width, _ENCODER_UNITS, random), np.empty((0, 0)))
     decoder = Network(hidden_layer(r + drive, _DECODER_UNITS, random), np.empty((0, 0)))
     units = encoder.features(table.observed)[:, -_ENCODER_UNITS:]
     guesses = table.guesses[:, : r if faint_modes else strong]
-    lifts = np.tanh(units @ random.normal(size=(_ENCODER_UNITS, r - guesses.shape[1])) / np.sqrt(_ENCODER_UNITS))
+    lifts = np.tanh(
+        units @ random.normal(size=(_ENCODER_UNITS, r - guesses.shape[1])) / np.sqrt(_ENCODER_UNITS)
+    )
     latent = _whitened(np.hstack([guesses, lifts]), table.share)
     latent = _whitened(latent + mixing * units @ random.normal(size=(_ENCODER_UNITS, r)), table.share)
-    form = _regressed(table, latent, quadratic_columns(r, drive), 0.1)
+    form = _regressed(table, latent, quadratic_columns(r, drive, leading), 0.1)
     return Candidate("network", form, encoder, decoder, latent, error=0.1, restraint=restraint)
 
 
 def calmed(candidate: Candidate) -> Candidate:
-    """The same start with more damping and weaker products, for one whose first windows blow up."""
+    """The same start with its growing modes damped and weaker products, for one whose first windows blow up."""
     if not isinstance(candidate.form, Free):
         return candidate
     tensor, r = to_tensor(candidate.form.weights), len(candidate.form.weights)
     tensor[:, 1:, 1:] /= 2
-    tensor[:, 0, 1 : 1 + r] -= 0.05 * np.eye(r)
+    values, vectors = np.linalg.eig(2 * tensor[:, 0, 1 : 1 + r])
+    growth = (vectors * (0.02 + np.maximum(values.real, 0))) @ np.linalg.pinv(vectors)
+    tensor[:, 0, 1 : 1 + r] -= growth.real
     return replace(candidate, form=replace(candidate.form, weights=to_weights(tensor)))
 
 
@@ -82,8 +97,12 @@ def with_all_detail(candidate: Candidate, table: Table, random: np.random.Genera
     further = table.modes_for(candidate.error / 3) - leading_modes(r)
     if further <= 0 or not units:
         return candidate
-    hidden = resized(candidate.decoder, units + min(4 * further, len(table.row) // 4, 256), random, 1 + further / 8)
-    decoder = fitted_decoder(hidden, candidate.latent, table, table.coefficients, _DETAIL_RIDGE * candidate.error**2)
+    hidden = resized(
+        candidate.decoder, units + min(4 * further, len(table.row) // 4, 256), random, 1 + further / 8
+    )
+    decoder = fitted_decoder(
+        hidden, candidate.latent, table, table.coefficients, _DETAIL_RIDGE * candidate.error**2
+    )
     return replace(candidate, decoder=decoder.network)
 
 

@@ -147,12 +147,14 @@ def _stretches(reduced: Reduced, parts: list[Part], most_rows: int) -> list[tupl
         stretches.append((number, first + np.flatnonzero(kept | is_short)))
     total = sum(len(rows) for _, rows in stretches)
     if total > 1.2 * most_rows:
-        size = max(most_rows // 6, 50)
+        size = np.clip(most_rows // 6, 50, 500)
         stretches = [
             (n, piece) for n, rows in stretches for piece in np.array_split(rows, -(-len(rows) // size))
         ]
     count = len(stretches) if total <= 1.2 * most_rows else max(1, len(stretches) * most_rows // total)
-    return [
-        stretches[i]
-        for i in np.linspace(0, len(stretches) - 1, min(count, _MOST_STRETCHES)).round().astype(int)
-    ]
+    # Spread by how far they reach, from the furthest down, so that the model sees the extremes.
+    order = np.argsort(
+        [-(reduced.runs[n].coefficients[rows] ** 2).sum(axis=1).max() for n, rows in stretches]
+    )
+    count = min(count, _MOST_STRETCHES)
+    return [stretches[i] for i in np.sort(order[np.arange(count) * len(order) // count])]
