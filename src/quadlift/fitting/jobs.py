@@ -14,6 +14,7 @@ from quadlift.training.starts import linear_start, network_start, resized, with_
 from quadlift.training.table import Table
 
 _SEARCH_STEPS, _REFINING_STEPS = 8, 14
+_FURTHER_ROUNDS, _SMALL_ERROR, _LARGEST_FOR_ROUNDS = 2, 1e-4, 5
 _REFINING_SPAN = 6.0
 _ENCODER_UNITS, _DECODER_UNITS = 24, 36
 
@@ -51,7 +52,21 @@ def _trained(job: Job) -> Candidate | None:
     else:
         start = network_start(table, job.size, job.variant, random)
     trained = climb(start, table, _SEARCH_STEPS if job.start is None else _REFINING_STEPS, random)
+    if trained and job.start and not job.held_out and job.size <= _LARGEST_FOR_ROUNDS:
+        trained = _in_further_rounds(trained, scored(job.start, table).score, table, random)
     return trained and with_all_detail(trained, table, random)
+
+
+def _in_further_rounds(
+    candidate: Candidate, earlier_error: float, table: Table, random: np.random.Generator
+) -> Candidate:
+    """Go back to short windows, where the path can still reshape, for as long as the last round paid."""
+    for _ in range(_FURTHER_ROUNDS):
+        if not _SMALL_ERROR < candidate.error < 0.75 * earlier_error:
+            break
+        earlier_error = candidate.error
+        candidate = climb(_widened(candidate, table, random), table, _REFINING_STEPS, random) or candidate
+    return candidate
 
 
 def _bounded(free: Candidate, table: Table, random: np.random.Generator) -> Candidate:

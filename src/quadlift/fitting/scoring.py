@@ -1,18 +1,19 @@
 """Compare candidates by free runs from encoded rows, in the compressed coordinates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from quadlift.dynamics.signal import DEGREE
 from quadlift.model.history import ENCODER_WEIGHT
-from quadlift.training.objective import Candidate
+from quadlift.training.objective import Candidate, leading_modes
 from quadlift.training.rollout import Steps, roll
 from quadlift.training.table import Table
 
 LONG_RUNS = 16
 _SHORT_SPAN, _OPENING_SPAN = 4.0, 5.0
+_DETAIL_WEIGHT = 0.05
 _WORST = 10.0
 
 
@@ -20,31 +21,33 @@ class Scored(NamedTuple):
     candidate: Candidate
     score: float  # like an error; lower is better
     error: float  # of the free runs through the last table's stretches
+    overfit: float  # how many times worse it does there than on the first table
 
 
 def scored(candidate: Candidate, *tables: Table) -> Scored:
     """Long runs count most, but short ones tell the candidates apart where chaos defeats them all."""
-    errors = []  # squared, by table and falling span
+    by_mode = []  # squared errors, by table and falling span
     for table in tables:
         latent = candidate.encoder(table.observed)
         spans = [*(table.longest / np.array([1, 2, 3])), min(_SHORT_SPAN, table.longest / 4)]
-        errors.append([_squared_error(candidate, table, latent, table.windows(span)) for span in spans])
+        by_mode.append([_squared_errors(candidate, table, latent, table.windows(span)) for span in spans])
+    # The fine detail of a front is the decoder's business, and says little about the latent path.
+    is_leading = np.arange(table.coefficients.shape[1]) < leading_modes(latent.shape[1])
+    errors = np.minimum(np.array(by_mode) @ np.where(is_leading, 1, _DETAIL_WEIGHT), _WORST**2)
+    training, last = _combined(errors[0]), _combined(errors[-1])
     escapes = count_escapes(candidate.form.weights, latent, table.drive, min(3 * tables[0].longest, 150))
-    error = np.sqrt(errors[-1][0])
     # Held-out data is scarce and its verdict noisy, so the fit to the training data keeps a say of its own.
-    score = (
-        _combined(np.mean(errors, axis=0)) ** (2 / 3)
-        * _combined(errors[0]) ** (1 / 3)
-        * (1 + escapes / LONG_RUNS)
-    )
-    return Scored(candidate, float(score), float(error) if error < _WORST else np.inf)
+    score = _combined(errors.mean(axis=0)) ** (2 / 3) * training ** (1 / 3) * (1 + escapes / LONG_RUNS)
+    return Scored(candidate, score, float(np.sqrt(by_mode[-1][0].sum())), last / training)
 
 
 def quickest_best(candidates: Iterable[Candidate], *tables: Table) -> Candidate:
     """The best of many by one coarse free run through each table."""
 
     def error(candidate: Candidate) -> float:
-        return sum(_squared_error(candidate, t, candidate.encoder(t.observed), t.first, True) for t in tables)
+        return sum(
+            _squared_errors(candidate, t, candidate.encoder(t.observed), t.first, True).sum() for t in tables
+        )
 
     return min(candidates, key=error)
 
@@ -62,18 +65,19 @@ def count_escapes(weights: np.ndarray, latent: np.ndarray, drive: np.ndarray, sp
     return int((~(reach < min(10 * abs(latent).max(), 49))).sum())
 
 
-def _combined(squared_errors: Sequence[float]) -> float:
+def _combined(squared_errors: np.ndarray) -> float:
     """The geometric mean of the errors over falling spans."""
-    capped = list(squared_errors)
+    capped = [error + 1e-30 for error in squared_errors]
     # A start beside an unstable equilibrium has no predictable timing, and must not decide alone.
     for longer in (1, 0):
         capped[longer] = min(capped[longer], 25 * capped[longer + 1])
     return float(np.prod(capped) ** (0.5 / len(capped)))
 
 
-def _squared_error(
+def _squared_errors(
     candidate: Candidate, table: Table, latent: np.ndarray, restart: np.ndarray, is_coarse: bool = False
-) -> float:
+) -> np.ndarray:
+    """By mode; infinite after a blow-up."""
     weights = candidate.form.weights
     steps = table.steps(restart, table.jacobians(weights, latent), 1e-4 if is_coarse else 1e-6)
     starts = (
@@ -83,8 +87,8 @@ def _squared_error(
     )
     path = roll(weights, steps, starts)
     if not abs(path).max() < 49:
-        return _WORST**2
-    return min(float(table.share @ (_misses(candidate, table, path) ** 2).sum(axis=1)), _WORST**2)
+        return np.full(table.coefficients.shape[1], np.inf)
+    return table.share @ _misses(candidate, table, path) ** 2
 
 
 def _estimated_starts(candidate: Candidate, table: Table, latent: np.ndarray, steps: Steps) -> np.ndarray:

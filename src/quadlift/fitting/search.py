@@ -19,7 +19,8 @@ from quadlift.work import Work
 
 _WAVES = ((1, 2, 3, 4), (5, 6), (8, 10), (12, 16), (20, 24), (32,))
 _LARGEST_NETWORK = 16  # that is tried unasked
-_AS_GOOD, _CLOSE, _PROMISING = 1.3, 1.5, 4
+_OVERFIT_PRIOR, _STIFFEST = 2e-4, 0.15
+_AS_GOOD, _CLOSE, _PROMISING = 1.2, 1.5, 4
 _GOOD_ENOUGH = 5e-5  # smaller errors do not justify a larger model
 _HELD_OUT_ROWS = 2000
 _PLAIN_KINDS = ("linear", *opinf.KINDS)
@@ -154,7 +155,7 @@ class Search:
             _PROMISING * min((result.score for result in ranked), default=0), self._options.target_error or 0
         )
         return [
-            result.candidate
+            _restrained(result)
             for result in ranked
             if result.score <= limit and result.candidate.kind == "network"
         ][:4]
@@ -195,8 +196,15 @@ class Search:
 
 def _two_best(ranked: list[Scored]) -> list[Candidate]:
     """The best candidate and the next if it comes close; else the best twice, as training is random."""
-    close = [result.candidate for result in ranked[:2] if result.score <= _CLOSE * ranked[0].score]
+    close = [_restrained(result) for result in ranked[:2] if result.score <= _CLOSE * ranked[0].score]
     return (2 * close)[:2]
+
+
+def _restrained(result: Scored) -> Candidate:
+    """Priors fade with the training error. Where that flatters the model, smoother networks make up for it."""
+    restraint = result.candidate.restraint
+    hidden = max(restraint.hidden, min(_OVERFIT_PRIOR * result.overfit**2, _STIFFEST))
+    return replace(result.candidate, restraint=restraint._replace(hidden=hidden))
 
 
 def _size(result: Scored) -> int:
