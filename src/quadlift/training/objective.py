@@ -26,7 +26,7 @@ _ENCODER_WEIGHT = 0.4
 _NOISY_ENCODER_WEIGHT = 0.003  # once the path has formed, an encoder of noisy rows only disturbs it
 _START_WEIGHT = 0.3  # of the encoder's weight, added to the rows that forecasts most often start from
 _DRIFT_PRIOR = 0.3
-_LINEAR_PRIOR = 1e-4
+_LINEAR_PRIOR, _INPUT_PRODUCT_PRIOR, _INPUT_UNIT_PRIOR = 1e-4, 1.0, 100.0
 _DECODER_RIDGE = Ridge(1e-5, 1e-3)
 _LEADING_MODES = 8
 _EXACT = 1e-8  # a misfit that only rounding can lower
@@ -114,12 +114,9 @@ class Objective:
             share = share * (table.amplification(restart, jacobians) if candidate.span else 1)
         self._encoder_share = weight / r * share
         self._encoder_ridge = candidate.restraint.encoder.times(weight / r)
-        on_weights = np.where(
-            form.columns <= r + table.drive.shape[1], _LINEAR_PRIOR, candidate.restraint.quadratic
+        self.priors = np.concatenate(
+            [np.zeros(sizes[0]), *_priors(candidate, table.input_count, table.drive.shape[1])]
         )
-        self.priors = np.r_[
-            np.zeros(sizes[0]), np.tile(on_weights, r), np.full(sum(sizes[2:]), candidate.restraint.hidden)
-        ]
 
     def at(self, unknowns: np.ndarray, misfit: float) -> Point:
         _, own, decoding, encoding = np.split(unknowns, self._ends[:-1])
@@ -155,6 +152,20 @@ class Objective:
     def weighted(self, latent: np.ndarray) -> np.ndarray:
         """(1, z) times each row's share."""
         return self.table.share[:, None] * np.hstack([np.ones((len(latent), 1)), latent])
+
+
+def _priors(candidate: Candidate, inputs: int, drive: int) -> list[np.ndarray]:
+    """On W's free columns and on both hidden layers. Inputs act linearly unless the data shows otherwise."""
+    r, restraint = candidate.latent.shape[1], candidate.restraint
+    is_input = np.isin(np.arange(1 + r + drive), 1 + r + np.arange(inputs))
+    first, second = (index[candidate.form.columns] for index in np.triu_indices(len(is_input)))
+    on_products = np.where(is_input[first] | is_input[second], _INPUT_PRODUCT_PRIOR, restraint.quadratic)
+    on_decoder = np.where(is_input[: len(candidate.decoder.hidden)], _INPUT_UNIT_PRIOR, restraint.hidden)
+    return [
+        np.tile(np.where(first == 0, _LINEAR_PRIOR, on_products), r),
+        np.tile(on_decoder, candidate.decoder.hidden.shape[1]),
+        np.full(candidate.encoder.hidden.size, restraint.hidden),
+    ]
 
 
 class GaussNewton:

@@ -37,9 +37,9 @@ class Variant(NamedTuple):
 # No one start suits all systems. A search takes as many as it can afford, from the top.
 VARIANTS = (
     Variant(3, False, 0.0, 6, SMOOTH),
-    Variant(6, True, 0.0, 6, FLEXIBLE),
+    Variant(6, True, 0.0, 6, SMOOTH),
     Variant(3, False, 0.15, 6, STIFF),
-    Variant(6, True, 0.0, 10, FLEXIBLE),
+    Variant(6, True, 0.0, 10, STIFF),
     Variant(3, False, 0.15, 6, SMOOTH),
     Variant(6, False, 0.15, 6, STIFF),
 )
@@ -58,9 +58,12 @@ def network_start(table: Table, r: int, variant: int, random: np.random.Generato
     """One of `VARIANTS`."""
     reads, faint_modes, mixing, leading, restraint = VARIANTS[variant]
     drive, strong = table.drive.shape[1], min(r, int((table.strengths > _STRONG).sum()))
+    if faint_modes and r > strong + 1:
+        restraint = FLEXIBLE  # nothing else can read them
     width = min(table.parameter_count + max(reads, strong), table.observed.shape[1])
     encoder = Network(hidden_layer(width, _ENCODER_UNITS, random), np.empty((0, 0)))
     decoder = Network(hidden_layer(r + drive, _DECODER_UNITS, random), np.empty((0, 0)))
+    decoder.hidden[1 + r : 1 + r + table.input_count] = 0
     units = encoder.features(table.observed)[:, -_ENCODER_UNITS:]
     guesses = table.guesses[:, : r if faint_modes else strong]
     lifts = np.tanh(
