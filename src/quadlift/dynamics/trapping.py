@@ -16,8 +16,10 @@ def trapping_radius(weights: np.ndarray, centre: np.ndarray, largest_drive: np.n
     cubic = tensor[:, y, y]
     leak = cubic + cubic.transpose(1, 2, 0) + cubic.transpose(2, 0, 1)
     driven = tensor[:, y, 1 + r :] + tensor[:, y, 1 + r :].transpose(1, 0, 2)
-    damping = -np.linalg.eigvalsh(tensor[:, 0, y] + tensor[:, 0, y].T)[-1]
-    if damping <= 0 or max(abs(leak).max(), abs(driven).max(initial=0)) > 1e-10 * abs(tensor).max():
+    damping, axes = np.linalg.eigh(-tensor[:, 0, y] - tensor[:, 0, y].T)
+    if damping[0] <= 0 or max(abs(leak).max(), abs(driven).max(initial=0)) > 1e-10 * abs(tensor).max():
         return np.inf
-    forcing = np.linalg.norm(to_weights(tensor), axis=0) @ products(np.zeros(r), largest_drive)
-    return float(forcing / damping)
+    # ‖y‖ can grow only inside the ellipsoid yᵀRy < cᵀy. How far that reaches is a norm of the forcing c.
+    forcing = to_weights(tensor).T @ axes
+    reach = np.linalg.norm(forcing / damping, axis=1) + np.sqrt(forcing**2 @ (1 / damping) / damping[0])
+    return float(reach @ products(np.zeros(r), largest_drive) / 2)

@@ -12,7 +12,6 @@ from quadlift.model.summary import percent
 from quadlift.training.table import Table
 from quadlift.work import Work
 
-_FEWEST_CELLS = 32  # fewer are channels, not a field
 _ACCURATE = 0.01
 _MANY_MODES = 16
 _TRIAL_STEPS = 3000
@@ -31,10 +30,8 @@ def choose_decoder(
     compressed, noise = measure(study, tested, study.held_out), study.reduced.noise
     if min(compressed.forecast, compressed.reconstruction) ** 2 < _ACCURATE**2 + 1.2 * noise**2:
         return tested, "compressed, as it reconstructs the held-out data well enough."
-    floor, modes = _projection_floor(study), table.modes_for(_ACCURATE)
-    if study.data.layout.size < _FEWEST_CELLS or (
-        floor**2 < _ACCURATE**2 + 1.2 * noise**2 and modes < _MANY_MODES
-    ):
+    floor, modes = study.projection_floor, table.modes_for(_ACCURATE)
+    if not study.may_use_coordinates or (floor**2 < _ACCURATE**2 + 1.2 * noise**2 and modes < _MANY_MODES):
         return tested, "compressed, as the span of the snapshots is not what limits the model."
     rival = with_coordinate_decoder(study, tested, table, latent, options.seed, work, _TRIAL_STEPS)
     coordinate = measure(study, rival, study.held_out)
@@ -66,12 +63,3 @@ def with_coordinate_decoder(
         study.data, model.scaling, rows, paths, drives, seed=seed, work=work, steps=steps
     )
     return replace(model, decoder=decoder)
-
-
-def _projection_floor(study: Study) -> float:
-    """The error of the held-out snapshots' projection on the span of the training ones."""
-    training, held_out = study.coefficients(study.training), study.coefficients(study.held_out)
-    centre = training.mean(axis=0)
-    energies, directions = np.linalg.eigh((training - centre).T @ (training - centre) / len(training))
-    missed = (held_out - centre) @ directions[:, energies < (_ACCURATE / 100) ** 2]
-    return float(np.sqrt((missed**2).sum(axis=1).mean() + study.lost(study.held_out)))

@@ -9,7 +9,7 @@ from quadlift.fitting.scoring import Scored, quickest_best, scored
 from quadlift.training import opinf
 from quadlift.training.forms import Bounded
 from quadlift.training.ladder import climb
-from quadlift.training.objective import Candidate
+from quadlift.training.objective import STEADY, Candidate
 from quadlift.training.starts import linear_start, network_start, resized, with_all_detail
 from quadlift.training.table import Table
 
@@ -20,7 +20,7 @@ _ENCODER_UNITS, _DECODER_UNITS = 24, 36
 
 
 class Job(NamedTuple):
-    """`kind` is "linear", "network", "bounded", "refined" or operator inference's."""
+    """`kind` is "linear", "network", "steady", "bounded", "refined" or operator inference's."""
 
     kind: str
     size: int
@@ -35,7 +35,11 @@ def run_job(job: Job) -> tuple[Scored, ...]:
     """The trained candidate, if there is one."""
     with np.errstate(all="ignore"):  # a candidate may overflow, and then simply loses
         candidate = _trained(job)
-        return (scored(candidate, job.table, *job.held_out),) if candidate else ()
+        return (
+            (scored(candidate, job.table, *job.held_out, has_path=job.kind not in opinf.KINDS),)
+            if candidate
+            else ()
+        )
 
 
 def _trained(job: Job) -> Candidate | None:
@@ -51,6 +55,7 @@ def _trained(job: Job) -> Candidate | None:
         start = linear_start(table, job.size)
     else:
         start = network_start(table, job.size, job.variant, random)
+        start = replace(start, restraint=STEADY) if job.kind == "steady" else start
     trained = climb(start, table, _SEARCH_STEPS if job.start is None else _REFINING_STEPS, random)
     if trained and job.start and not job.held_out and job.size <= _LARGEST_FOR_ROUNDS:
         trained = _in_further_rounds(trained, scored(job.start, table).score, table, random)

@@ -24,13 +24,21 @@ class Scored(NamedTuple):
     overfit: float  # how many times worse it does there than on the first table
 
 
-def scored(candidate: Candidate, *tables: Table) -> Scored:
-    """Long runs count most, but short ones tell the candidates apart where chaos defeats them all."""
+def scored(candidate: Candidate, *tables: Table, has_path: bool = False) -> Scored:
+    """Long runs count most, but short ones tell the candidates apart where chaos defeats them all.
+
+    `has_path` says that the candidate's path is one that it fitted to the first table.
+    """
     by_mode = []  # squared errors, by table and falling span
     for table in tables:
         latent = candidate.encoder(table.observed)
         spans = [*(table.longest / np.array([1, 2, 3])), min(_SHORT_SPAN, table.longest / 4)]
-        by_mode.append([_squared_errors(candidate, table, latent, table.windows(span)) for span in spans])
+        is_fitted = has_path and table is tables[0] and not table.exact_starts
+        latent = candidate.latent if is_fitted else latent
+        estimate = not (table.exact_starts or is_fitted)
+        by_mode.append(
+            [_squared_errors(candidate, table, latent, table.windows(span), 1e-6, estimate) for span in spans]
+        )
     # The fine detail of a front is the decoder's business, and says little about the latent path.
     is_leading = np.arange(table.coefficients.shape[1]) < leading_modes(latent.shape[1])
     errors = np.minimum(np.array(by_mode) @ np.where(is_leading, 1, _DETAIL_WEIGHT), _WORST**2)
@@ -46,7 +54,8 @@ def quickest_best(candidates: Iterable[Candidate], *tables: Table) -> Candidate:
 
     def error(candidate: Candidate) -> float:
         return sum(
-            _squared_errors(candidate, t, candidate.encoder(t.observed), t.first, True).sum() for t in tables
+            _squared_errors(candidate, t, candidate.encoder(t.observed), t.first, 1e-4, False).sum()
+            for t in tables
         )
 
     return min(candidates, key=error)
@@ -75,16 +84,17 @@ def _combined(squared_errors: np.ndarray) -> float:
 
 
 def _squared_errors(
-    candidate: Candidate, table: Table, latent: np.ndarray, restart: np.ndarray, is_coarse: bool = False
+    candidate: Candidate,
+    table: Table,
+    latent: np.ndarray,
+    restart: np.ndarray,
+    tolerance: float,
+    estimate: bool,
 ) -> np.ndarray:
     """By mode; infinite after a blow-up."""
     weights = candidate.form.weights
-    steps = table.steps(restart, table.jacobians(weights, latent), 1e-4 if is_coarse else 1e-6)
-    starts = (
-        latent[restart]
-        if table.exact_starts or is_coarse
-        else _estimated_starts(candidate, table, latent, steps)
-    )
+    steps = table.steps(restart, table.jacobians(weights, latent), tolerance)
+    starts = _estimated_starts(candidate, table, latent, steps) if estimate else latent[restart]
     path = roll(weights, steps, starts)
     if not abs(path).max() < 49:
         return np.full(table.coefficients.shape[1], np.inf)

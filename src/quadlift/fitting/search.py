@@ -14,13 +14,15 @@ from quadlift.fitting.study import Study
 from quadlift.model.summary import Trial, percent
 from quadlift.training import opinf
 from quadlift.training.objective import Candidate
+from quadlift.training.starts import STRONG
 from quadlift.training.table import Table
 from quadlift.work import Work
 
 _WAVES = ((1, 2, 3, 4), (5, 6), (8, 10), (12, 16), (20, 24), (32,))
-_LARGEST_NETWORK = 16  # that is tried unasked
+_NETWORK_WAVES = 4
 _OVERFIT_PRIOR, _STIFFEST = 2e-4, 0.15
 _AS_GOOD, _CLOSE, _PROMISING = 1.2, 1.5, 4
+_FITS = 0.05
 _GOOD_ENOUGH = 5e-5  # smaller errors do not justify a larger model
 _HELD_OUT_ROWS = 2000
 _PLAIN_KINDS = ("linear", *opinf.KINDS)
@@ -32,13 +34,16 @@ class Search:
     def __init__(self, study: Study, options: Options, work: Work) -> None:
         self._study, self._options, self._work = study, options, work
         self._key = parts.digest([study.compressed.key, astuple(options)])
+        self._strong = int((study.observer.strengths > STRONG).sum())
+        self._fits = _FITS + study.reduced.mode_noise
         self.results: list[Scored] = []
 
     def choose(self) -> tuple[list[Scored], str | None]:
         """The candidates of the right size, best first, and why that size, unless it was given."""
         size, reason = self._options.latent_dim, None
         if size is None:
-            self._try_sizes()
+            self._try_plain_sizes()
+            self._try_network_sizes()
             self._try_refining(self._promising())
             size, reason = self._smallest_good_size()
         else:
@@ -47,7 +52,8 @@ class Search:
             ]
             self._try([*networks, *((kind, size, 0) for kind in _PLAIN_KINDS)])
             self._try_refining(_two_best(self._ranked(size)))
-        ranked = self._ranked(size)
+        # Outside the span only the coordinate decoder can judge, and it needs a network's path.
+        ranked = (self._study.leaves_span and self._ranked(size, "network")) or self._ranked(size)
         if ranked and self._options.dynamics == "bounded":
             starts = [result.candidate for result in ranked if result.candidate.kind not in opinf.KINDS][:2]
             jobs = [self._job("bounded", size, i, start) for i, start in enumerate(2 * starts)]
@@ -106,34 +112,48 @@ class Search:
         ]
         self.results += self._run(jobs, "Refining the best candidates")
 
-    def _try_sizes(self) -> None:
-        """Each family goes on to larger sizes for as long as that pays."""
-        strong = int((self._study.observer.strengths > 0.02).sum())
-        linear = networks = True
+    def _try_plain_sizes(self) -> None:
+        """Linear models and operator inference, at larger sizes for as long as that pays or more may."""
+        tried, ranks = 0, (self._strong, len(self._study.observer.strengths))
         for wave in _WAVES:
-            sizes = [size for size in wave if size <= self._options.largest_size]
-            specs = [
-                ("network", size, variant) for size in sizes[::-1] for variant in range(1 + (1 < size <= 6))
-            ]
-            specs = specs if networks and wave[-1] <= _LARGEST_NETWORK else []
-            specs += [(kind, size, 0) for size in sizes for kind in _PLAIN_KINDS if linear or specs]
-            self._try(specs)
-            best = self._lowest(wave[-1])
-            if best < _GOOD_ENOUGH or self._meets_target():
+            # Data that is linear or quadratic as it stands needs exactly its own rank.
+            sizes = sorted({*wave, *(rank for rank in ranks if tried < rank < wave[-1])})
+            self._try((kind, size, 0) for size in sizes for kind in _PLAIN_KINDS)
+            earlier, tried = tried or wave[-1] // 2, wave[-1]
+            is_gaining = self._lowest(tried) < self._lowest(earlier) / 1.15
+            is_too_small = self._strong > tried and self._lowest(tried) > self._fits
+            if self._is_done(tried) or self._study.leaves_span or not (is_gaining or is_too_small):
                 return
-            earlier = wave[0] - 1 if wave[0] > 1 else wave[-1] // 2
-            linear = self._lowest(wave[-1], networks=False) < self._lowest(earlier, networks=False) / 1.15
-            is_gaining = self._lowest(wave[-1], networks=True) < self._lowest(max(earlier, 3)) / 1.5
-            wanted = self._options.target_error or 2e-3
-            networks = (is_gaining and best > wanted) or (
-                best > 0.05 + self._study.reduced.mode_noise and strong > wave[-1] and linear
-            )
+
+    def _try_network_sizes(self) -> None:
+        """Networks, at larger sizes for as long as that pays or even the training data eludes them."""
+        tried = 3
+        for wave in _WAVES[:_NETWORK_WAVES]:
+            sizes = [size for size in wave[::-1] if not self._is_done(size)]
+            self._try(("network", size, variant) for size in sizes for variant in range(1 + (1 < size <= 6)))
+            earlier, tried, networks = tried, wave[-1], self._networks()
+            best, misfit = self._lowest(np.inf), min((network.error for network in networks), default=0)
+            is_best = self._lowest(tried) == best > (self._options.target_error or 2e-3)
+            is_gaining = is_best and best < self._lowest(earlier) / 1.5 and not self._study.leaves_span
+            if not (is_gaining or (self._strong > tried and min(best, misfit) > self._fits)):
+                return
+
+    def _is_done(self, size: int) -> bool:
+        """Whether a model no larger than this is already as good as is wanted."""
+        return self._lowest(size) < _GOOD_ENOUGH or any(trial.size <= size for trial in self._meets_target())
 
     def _smallest_good_size(self) -> tuple[int, str]:
         if met := self._meets_target():
             return met[0].size, f"{met[0].size}, the smallest that meets the error asked for."
         if not self.results:
             return 1, ""
+        if self._study.leaves_span and (networks := self._networks()):
+            limit = max(self._fits, 1.5 * min(network.error for network in networks))
+            size = min(network.latent.shape[1] for network in networks if network.error <= limit)
+            return (
+                size,
+                f"{size}, the smallest that follows the training data, whose span the held-out data leaves.",
+            )
         lowest = min(result.score for result in self.results)
         noise = min(self._study.reduced.mode_noise, 0.95 * lowest)
         limit = noise**2 + _AS_GOOD**2 * (lowest**2 - noise**2) + _GOOD_ENOUGH**2
@@ -160,9 +180,11 @@ class Search:
             if result.score <= limit and result.candidate.kind == "network"
         ][:4]
 
-    def _lowest(self, up_to: int, networks: bool | None = None) -> float:
-        results = (r for r in self.results if networks in (None, r.candidate.kind == "network"))
-        return min((result.score for result in results if _size(result) <= up_to), default=np.inf)
+    def _networks(self) -> list[Candidate]:
+        return [result.candidate for result in self.results if result.candidate.kind == "network"]
+
+    def _lowest(self, up_to: float) -> float:
+        return min((result.score for result in self.results if _size(result) <= up_to), default=np.inf)
 
     def _ranked(self, size: int, kind: str | None = None) -> list[Scored]:
         results = [r for r in self.results if _size(r) == size and kind in (None, r.candidate.kind)]
@@ -175,7 +197,7 @@ class Search:
         possible = [
             (kind, size, variant)
             for kind, size, variant in specs
-            if size <= largest.get(kind, len(strengths))
+            if size <= min(largest.get(kind, len(strengths)), self._options.largest_size)
         ]
         jobs = [self._job(*spec) for spec in possible if spec[0] == opinf.KIND or not only_opinf]
         sizes = ", ".join(map(str, sorted({job.size for job in jobs})))
@@ -183,6 +205,7 @@ class Search:
 
     def _job(self, kind: str, size: int, variant: int, start: Candidate | None = None) -> Job:
         held_out = self._study.table(self._study.held_out, _HELD_OUT_ROWS)
+        kind = "steady" if kind == "network" and self._study.leaves_span else kind
         return Job(kind, size, variant, self._options.seed, self.training_table(size), (held_out,), start)
 
     def _run(self, jobs: list[Job], label: str) -> list[Scored]:
@@ -195,8 +218,9 @@ class Search:
 
 
 def _two_best(ranked: list[Scored]) -> list[Candidate]:
-    """The best candidate and the next if it comes close; else the best twice, as training is random."""
-    close = [_restrained(result) for result in ranked[:2] if result.score <= _CLOSE * ranked[0].score]
+    """The best candidate and the next of its kind if that comes close; else the best twice, as training is random."""
+    alike = [result for result in ranked if result.candidate.kind == ranked[0].candidate.kind]
+    close = [_restrained(result) for result in alike[:2] if result.score <= _CLOSE * ranked[0].score]
     return (2 * close)[:2]
 
 

@@ -13,6 +13,8 @@ from quadlift.training import observation
 from quadlift.training.series import reduce
 from quadlift.training.table import Part, Table, tabulate
 
+_FEWEST_CELLS = 32  # fewer are channels, not a field
+_FAINT = 1e-4
 _HELD_OUT_SHARE = 5  # one in
 
 
@@ -30,6 +32,16 @@ class Study:
         )
         self.observed = [self.observer(run) for run in self.reduced.runs]
         self.table = cache(self._table)
+        self.projection_floor = self._projection_floor()
+        is_field = data.layout.size >= _FEWEST_CELLS or options.decoder == "coordinate"
+        self.may_use_coordinates = (
+            is_field and options.decoder != "compressed" and options.training == "default"
+        )
+        # As when a front moves on: no decoder in the span of the snapshots can then follow the held-out data.
+        is_tail = self.held_out[0].first > 0
+        self.leaves_span = (
+            self.may_use_coordinates and is_tail and self.projection_floor > 0.1 + 2 * self.reduced.noise
+        )
 
     def autoencoder(self, encoder: Network, decoder: Network) -> tuple[CompressedEncoder, CompressedDecoder]:
         """These networks, on the user's clock and between scaled states."""
@@ -52,6 +64,14 @@ class Study:
         """The mean squared norm outside the modes."""
         rows = np.concatenate([self.compressed.lost[run][first:stop] for run, first, stop in parts])
         return float(rows.mean() / self.data.layout.size)
+
+    def _projection_floor(self) -> float:
+        """The error of the held-out snapshots' projection on the span of the training ones."""
+        training, held_out = self.coefficients(self.training), self.coefficients(self.held_out)
+        centre = training.mean(axis=0)
+        energies, directions = np.linalg.eigh((training - centre).T @ (training - centre) / len(training))
+        missed = (held_out - centre) @ directions[:, energies < _FAINT**2]
+        return float(np.sqrt((missed**2).sum(axis=1).mean() + self.lost(self.held_out)))
 
     def _table(self, parts: tuple[Part, ...], most_rows: int) -> Table:
         return tabulate(self.reduced, self.observer, self.observed, parts, most_rows)

@@ -25,7 +25,6 @@ from quadlift.training.tangents import Tangents
 _ENCODER_WEIGHT = 0.4
 _NOISY_ENCODER_WEIGHT = 0.003  # once the path has formed, an encoder of noisy rows only disturbs it
 _START_WEIGHT = 0.3  # of the encoder's weight, added to the rows that forecasts most often start from
-_DRIFT_PRIOR = 0.3
 _LINEAR_PRIOR, _INPUT_PRODUCT_PRIOR, _INPUT_UNIT_PRIOR = 1e-4, 1.0, 100.0
 _DECODER_RIDGE = Ridge(1e-5, 1e-3)
 _LEADING_MODES = 8
@@ -33,17 +32,21 @@ _EXACT = 1e-8  # a misfit that only rounding can lower
 
 
 class Restraint(NamedTuple):
-    """Priors on the encoder's output layer, both networks' hidden weights and the products in W."""
+    """Priors on the encoder's output layer, both networks' hidden weights, H, A's diagonal and the probes."""
 
     encoder: Ridge
     hidden: float
     quadratic: float
+    growth: float = _LINEAR_PRIOR
+    drift: float = 0.3
 
 
 # A flexible encoder can read faint modes. Smoother networks hold up better between runs that lie far apart.
 FLEXIBLE = Restraint(Ridge(5e-7, 5e-5), 5e-4, 0.2)
 SMOOTH = Restraint(Ridge(1e-2, 1e-3), 5e-4, 2e-3)
 STIFF = Restraint(Ridge(1e-2, 1e-2), 3e-2, 2e-3)
+# A front that moves into new ground is best followed by a latent state that keeps its pace.
+STEADY = SMOOTH._replace(quadratic=1e3, growth=1e3, drift=0.0)
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,7 @@ class Objective:
     def __init__(self, candidate: Candidate, table: Table, span: float) -> None:
         form, r = candidate.form, candidate.latent.shape[1]
         self.table, self.r, self._candidate = table, r, candidate
+        self.drift_prior = candidate.restraint.drift
         restart, jacobians = table.windows(span), table.jacobians(form.weights, candidate.latent)
         self.steps = table.steps(restart, jacobians, candidate.error / span)
         # Modes far below the error cannot steer the fit, and each one costs time.
@@ -137,7 +141,9 @@ class Objective:
 
     def cost(self, point: Point, drift: Drift, misfit: float) -> float:
         priors = (
-            (point.whiteness**2).sum() + self.priors @ self.plain(point) ** 2 + _DRIFT_PRIOR * drift.penalty
+            (point.whiteness**2).sum()
+            + self.priors @ self.plain(point) ** 2
+            + self.drift_prior * drift.penalty
         )
         return point.decoder.cost + point.encoder.cost + misfit * priors
 
@@ -160,9 +166,10 @@ def _priors(candidate: Candidate, inputs: int, drive: int) -> list[np.ndarray]:
     is_input = np.isin(np.arange(1 + r + drive), 1 + r + np.arange(inputs))
     first, second = (index[candidate.form.columns] for index in np.triu_indices(len(is_input)))
     on_products = np.where(is_input[first] | is_input[second], _INPUT_PRODUCT_PRIOR, restraint.quadratic)
+    is_growth = second == 1 + np.arange(r)[:, None]
     on_decoder = np.where(is_input[: len(candidate.decoder.hidden)], _INPUT_UNIT_PRIOR, restraint.hidden)
     return [
-        np.tile(np.where(first == 0, _LINEAR_PRIOR, on_products), r),
+        np.where(first > 0, on_products, np.where(is_growth, restraint.growth, _LINEAR_PRIOR)).ravel(),
         np.tile(on_decoder, candidate.decoder.hidden.shape[1]),
         np.full(candidate.encoder.hidden.size, restraint.hidden),
     ]
@@ -197,7 +204,7 @@ class GaussNewton:
             matrix[path, path] -= term.absorbed
         matrix[path, path] += tangents.squared(self._decoder.metric + self._encoder.metric)
         matrix[path, path] += misfit * (self._whiteness.T @ self._whiteness)
-        matrix[weights, weights] += misfit * _DRIFT_PRIOR * self._probes.matrix
+        matrix[weights, weights] += misfit * objective.drift_prior * self._probes.matrix
         self.matrix = self._by_unknowns(self._by_unknowns(matrix).T)
 
     def gradient(self, point: Point, drift: Drift) -> np.ndarray:
@@ -207,7 +214,7 @@ class GaussNewton:
         )
         priors = self._objective.priors * self._objective.plain(point)
         priors[self._path] += point.whiteness.ravel() @ self._whiteness
-        priors[self._weights] += _DRIFT_PRIOR * self._probes.gradient(drift)
+        priors[self._weights] += self._objective.drift_prior * self._probes.gradient(drift)
         return self._by_unknowns(
             np.concatenate([decoder_path + encoder_path, decoding, encoding]) + self._misfit * priors
         )

@@ -57,17 +57,17 @@ def history_observer(reduced: Reduced) -> Observer:
     past, future = samples[:, : 1 + len(lags)].reshape(len(samples), -1), samples[:, 1 + len(lags) :]
     used = np.tile(np.isin(np.arange(width), [*range(modes), *range(k, k + m)]), 1 + len(lags))
     centre = past.mean(axis=0)
-    _, sizes, directions = np.linalg.svd((past - centre) * used / np.sqrt(len(past)), full_matrices=False)
-    count = min(_MOST_DIRECTIONS, int((sizes > 1e-7 * sizes[0]).sum()))
-    principal = directions[:count].T / np.hypot(sizes[:count], FLOOR * sizes[0])
+    principal = _principal((past - centre) * used)
+    # An input may act on its own snapshot directly, which would put its jumps in the guesses.
+    earlier = _principal((past - centre) * used * (np.arange(len(used)) >= width)) if m else principal
 
-    x = (past - centre) @ principal
+    x, count = (past - centre) @ earlier, earlier.shape[1]
     drive = np.hstack([future[:, :, k : k + m].reshape(len(x), -1), samples[:, 0, k:]])
     outcome = np.hstack([samples[:, 0, :modes], future[:, :, :modes].reshape(len(x), -1)])
     slopes = _ridge(np.hstack([x, drive]), outcome - outcome.mean(axis=0), 1e-7)[:count]
     _, strengths, mixes = np.linalg.svd(x @ slopes / np.sqrt(len(x)), full_matrices=False)
     strengths = strengths[: min(count, int((strengths > 1e-6 * strengths[0]).sum()))]
-    guesses = principal @ slopes @ mixes[: len(strengths)].T / np.hypot(strengths, FLOOR * strengths[0])
+    guesses = earlier @ slopes @ mixes[: len(strengths)].T / np.hypot(strengths, FLOOR * strengths[0])
     parameters = np.eye(len(centre))[:, k + m : width]
     return Observer(lags, centre, np.hstack([parameters, guesses, principal]), strengths / strengths[0])
 
@@ -107,6 +107,13 @@ def unexplained_change(reduced: Reduced) -> float:
 
 def has_hidden_state(unexplained: float) -> bool:
     return unexplained > _HIDDEN_ABOVE
+
+
+def _principal(centred: np.ndarray) -> np.ndarray:
+    """The matrix that gives the principal components, scaled towards unit size."""
+    _, sizes, directions = np.linalg.svd(centred / np.sqrt(len(centred)), full_matrices=False)
+    count = min(_MOST_DIRECTIONS, int((sizes > 1e-7 * sizes[0]).sum()))
+    return directions[:count].T / np.hypot(sizes[:count], FLOOR * sizes[0])
 
 
 def _lags(reduced: Reduced) -> np.ndarray:

@@ -56,7 +56,9 @@ def reduce(data: Dataset, compressed: Compressed, hold: bool) -> Reduced:
     modes = len(compressed.modes)
     noise, mode_noise = compressed.noise, compressed.noise * np.sqrt(modes / data.layout.size)
     if not noise and data.layout.size <= _FEW_CHANNELS:
-        noise = mode_noise = noise_along_time(times, coefficients)
+        noise = mode_noise = noise_along_time(
+            times, coefficients, [d[:, : len(data.layout.input_names)] for d in drives]
+        )
     if noise < _NEGLIGIBLE_NOISE:
         noise = mode_noise = 0.0
 
@@ -85,23 +87,29 @@ def time_unit(times: list[np.ndarray], values: list[np.ndarray], noise: float) -
         lag *= 2
 
 
-def noise_along_time(times: list[np.ndarray], values: list[np.ndarray]) -> float:
+def noise_along_time(times: list[np.ndarray], values: list[np.ndarray], inputs: list[np.ndarray]) -> float:
     """The norm of white noise, or 0. High differences shrink with their order for a signal, but not for noise."""
     if max(map(len, times)) < 30:
         return 0.0
-    lower, higher = (_difference_size(times, values, order) for order in (4, 8))
+    lower, higher = (_difference_size(times, values, inputs, order) for order in (4, 8))
     return higher if higher > 0.7 * lower else 0.0
 
 
-def _difference_size(times: list[np.ndarray], values: list[np.ndarray], order: int) -> float:
+def _difference_size(
+    times: list[np.ndarray], values: list[np.ndarray], inputs: list[np.ndarray], order: int
+) -> float:
     """The robust size of divided differences, scaled so that white noise keeps its own."""
-    differences, most = [], max(20_000 // len(times), 1)
-    for t, x in zip(times, values, strict=True):
+    differences, causes, most = [], [], max(20_000 // len(times), 1)
+    for t, x, u in zip(times, values, inputs, strict=True):
         firsts = np.arange(0, len(t) - order, -(-len(t) // most))
         rows = firsts[:, None] + np.arange(order + 1)
         nodes = (t[rows] - t[rows[:, :1]]) / (t[rows[:, -1:]] - t[rows[:, :1]])
         weights = 1 / (nodes[:, :, None] - nodes[:, None, :] + np.eye(order + 1)).prod(axis=2)
         weights /= np.linalg.norm(weights, axis=1, keepdims=True)
         differences.append(np.einsum("ij,ijk->ik", weights, x[rows]))
-    deviations = np.median(abs(np.concatenate(differences)), axis=0) / 0.6745  # a normal's median magnitude
+        causes.append((u[rows[:, 1:]] - u[rows[:, :1]]).reshape(len(rows), order * u.shape[1]))
+    rough, cause = np.concatenate(differences), np.concatenate(causes)
+    if 0 < cause.shape[1] < len(cause) / 5:  # a rough input makes the state rough too, and that is no noise
+        rough = rough - cause @ np.linalg.lstsq(cause, rough)[0]
+    deviations = np.median(abs(rough), axis=0) / 0.6745  # a normal's median magnitude
     return float(np.linalg.norm(deviations))

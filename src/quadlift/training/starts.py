@@ -21,7 +21,7 @@ from quadlift.training.table import Table
 
 _ENCODER_UNITS, _DECODER_UNITS = 16, 24
 _DETAIL_RIDGE = 100  # random units overfit sooner than trained ones
-_STRONG = 0.02  # of the first POD coordinate
+STRONG = 0.02  # of the first POD coordinate
 
 
 class Variant(NamedTuple):
@@ -57,7 +57,7 @@ def linear_start(table: Table, r: int) -> Candidate:
 def network_start(table: Table, r: int, variant: int, random: np.random.Generator) -> Candidate:
     """One of `VARIANTS`."""
     reads, faint_modes, mixing, leading, restraint = VARIANTS[variant]
-    drive, strong = table.drive.shape[1], min(r, int((table.strengths > _STRONG).sum()))
+    drive, strong = table.drive.shape[1], min(r, int((table.strengths > STRONG).sum()))
     if faint_modes and r > strong + 1:
         restraint = FLEXIBLE  # nothing else can read them
     width = min(table.parameter_count + max(reads, strong), table.observed.shape[1])
