@@ -31,9 +31,9 @@ def test_named_fields_are_scaled_on_their_own():
         np.testing.assert_allclose(part.mean(axis=0), 0, atol=1e-6)
 
 
-def test_small_channels_are_lifted_to_a_third_and_similar_ones_left_alone():
+def test_small_channels_are_lifted_to_a_tenth_and_similar_ones_left_alone():
     values, scale = scaled(np.sin(9 * T) * [1000, 600, 1, 1e-15, 0] + [0, 0, 0, 0, 5])
-    np.testing.assert_allclose(values.std(axis=0) / values[:, 0].std(), [1, 0.6, 1 / 3, 1 / 3, 0])
+    np.testing.assert_allclose(values.std(axis=0) / values[:, 0].std(), [1, 0.6, 0.1, 0.1, 0])
     assert scale[0] == scale[1]
 
 

@@ -70,7 +70,9 @@ def test_a_page_on_a_failed_model_alone_says_so_first(tmp_path):
     model = model_of(like=layout_of(parameters=["load"]), error=np.inf, baseline_error=np.inf, sizes=())
     assert ql.report(model, None, tmp_path / "report.html") is None
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert "<h1>This model cannot forecast: on held-out data it blows up.</h1>" in page
+    assert (
+        "<h1>This model cannot forecast beyond its training data: on held-out data it blows up.</h1>" in page
+    )
     assert "Sweep of load" in page
 
 

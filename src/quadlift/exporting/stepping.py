@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from quadlift.model.drive import LONGEST_FORECAST
 from quadlift.dynamics import products, rk4_step
 from quadlift.exporting.tracing import Traced
+from quadlift.model.drive import LONGEST_FORECAST
 
 _TOLERANCE = 1e-10
 _FIRST_STEP = 0.05

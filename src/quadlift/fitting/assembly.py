@@ -62,7 +62,7 @@ def sampled_rows(study: Study, parts: tuple[Part, ...]) -> list[tuple[int, np.nd
 
 
 def in_energy_frame(candidate: Candidate) -> tuple[Candidate, np.ndarray | None]:
-    """A bounded candidate in the coordinates whose plain distance from a centre is bounded, and that centre."""
+    """A bounded candidate in the coordinates where its trapping region is a ball, and the ball's centre."""
     if not isinstance(candidate.form, Bounded):
         return candidate, None
     frame, centre = candidate.form.energy_frame()

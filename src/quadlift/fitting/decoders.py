@@ -35,14 +35,16 @@ def choose_decoder(
         return tested, "compressed, as the span of the snapshots is not what limits the model."
     rival = with_coordinate_decoder(study, tested, table, latent, options.seed, work, _TRIAL_STEPS)
     coordinate = measure(study, rival, study.held_out)
-    # The trial was short, so the coordinate decoder has more to gain. Where both runs fail, only decoding counts.
+    # Where both free runs fail, only decoding counts.
     errors = [min(errors.forecast, 1) + errors.reconstruction for errors in (coordinate, compressed)]
     facts = (
-        f"The data needs {modes} modes for 1%, and the span of the training snapshots misses {percent(floor)} of "
-        f"the held-out ones. A short trial of the coordinate decoder forecast them {percent(coordinate.forecast)} "
-        f"off, against {percent(compressed.forecast)}."
+        f"The data needs {modes} modes for 1%, and the span of the training snapshots misses "
+        f"{percent(floor)} of the held-out ones. A short trial of the coordinate decoder forecast them "
+        f"{percent(coordinate.forecast)} off, against {percent(compressed.forecast)}."
     )
-    return (rival, f"coordinate. {facts}") if errors[0] < errors[1] else (tested, f"compressed. {facts}")
+    # A decoder that is slower, and less exact on smooth data, must earn its place.
+    is_better = errors[0] < errors[1] and (coordinate.forecast < 0.5 or modes >= _MANY_MODES)
+    return (rival, f"coordinate. {facts}") if is_better else (tested, f"compressed. {facts}")
 
 
 def with_coordinate_decoder(

@@ -66,8 +66,8 @@ class Options:
             raise DataError(f"Run {shortest.number} has 1 snapshot, which shows no motion. Leave it out.")
         if total < FEWEST_SNAPSHOTS:
             raise DataError(
-                f"The data has {total} snapshots, and a fit needs at least {FEWEST_SNAPSHOTS}, to train on some "
-                "and test on the others. Give more snapshots, with time along the first axis."
+                f"The data has {total} snapshots, and a fit needs at least {FEWEST_SNAPSHOTS}, to train "
+                "on some and test on the others. Give more snapshots, with time along the first axis."
             )
         if (drive := len(data.layout.input_names + data.layout.parameter_names)) > MAX_DRIVE:
             raise DataError(
@@ -100,6 +100,6 @@ class Options:
             self.dynamics == "bounded" or self.decoder != "auto" or self.hidden_state
         ):
             raise OptionError(
-                f'training="{self.training}" is a reference method with its own autoencoder and free dynamics. '
+                f'training="{self.training}" is a reference method, with its own decoder and free dynamics. '
                 "Leave out dynamics, decoder and hidden_state, or use the default training."
             )

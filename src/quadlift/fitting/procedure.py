@@ -117,6 +117,6 @@ def _as_in_the_paper(study: Study, search: Search, options: Options, work: Work)
 _KINDS = {
     "network": "networks round quadratic dynamics.",
     "linear": "a linear model, which forecast better than the networks.",
-    "linear operator inference": "POD with linear operator inference, which forecast better than the networks.",
+    "linear operator inference": "POD with linear operator inference, which beat the networks.",
     "operator inference": "POD with operator inference.",
 }

@@ -61,12 +61,12 @@ class Search:
         if not ranked:
             raise FitError(
                 f"No model of latent size {size} could be trained on this data, whose snapshots span "
-                f"{len(self._study.observer.strengths)} directions. Try a smaller latent_dim or finer time steps."
+                f"{len(self._study.observer.strengths)} directions. Try a smaller latent_dim."
             )
         return ranked, reason
 
     def refine(self, ranked: list[Scored]) -> tuple[Candidate, Table]:
-        """The best of the leading candidates once they have trained on all data, and the table of its path."""
+        """The best leading candidate once they have trained on all data, and the table of its path."""
         best = ranked[0].candidate
         size = best.latent.shape[1]
         table = self._study.table(
@@ -218,14 +218,14 @@ class Search:
 
 
 def _two_best(ranked: list[Scored]) -> list[Candidate]:
-    """The best candidate and the next of its kind if that comes close; else the best twice, as training is random."""
+    """The best candidate and the next of its kind, if close; else the best twice, as training is random."""
     alike = [result for result in ranked if result.candidate.kind == ranked[0].candidate.kind]
     close = [_restrained(result) for result in alike[:2] if result.score <= _CLOSE * ranked[0].score]
-    return (2 * close)[:2]
+    return (2 * close)[:2] if any("network" in candidate.kind for candidate in close) else close[:1]
 
 
 def _restrained(result: Scored) -> Candidate:
-    """Priors fade with the training error. Where that flatters the model, smoother networks make up for it."""
+    """Priors fade with the training error. Where that flatters a model, it gets smoother networks."""
     restraint = result.candidate.restraint
     hidden = max(restraint.hidden, min(_OVERFIT_PRIOR * result.overfit**2, _STIFFEST))
     return replace(result.candidate, restraint=restraint._replace(hidden=hidden))

@@ -85,8 +85,8 @@ class Study:
         if not observation.has_hidden_state(unexplained):
             return False, None
         return True, (
-            f"partly hidden. A snapshot leaves {percent(min(unexplained, 1))} of the coming change unexplained, "
-            "so the model reads a history: start it with forecast(history, times)."
+            f"partly hidden. A snapshot leaves {percent(min(unexplained, 1))} of the coming change "
+            "unexplained, so the model reads a history: start it with forecast(history, times)."
         )
 
 

@@ -33,9 +33,9 @@ def summarised(study: Study, search: Search, outcome: Outcome) -> Model:
     held_out, replay = measure(study, outcome.tested, study.held_out), measure(study, final, study.training)
     if not (replay.reconstruction < 0.98 or replay.forecast < 0.98) or np.isnan(held_out.forecast):
         raise FitError(
-            f"Training produced nothing usable: even its own data is reconstructed {percent(replay.reconstruction)} "
-            "off. Check that time is the first axis and that the snapshots are close enough in time to show "
-            "the motion, or try another latent_dim."
+            f"Training produced nothing usable: even its own data is reconstructed "
+            f"{percent(replay.reconstruction)} off. Check that time is the first axis and that the snapshots "
+            "are close enough in time to show the motion, or try another latent_dim."
         )
     baseline = search.baseline(final.latent_dim)
     baseline_error = (
@@ -66,7 +66,8 @@ def summarised(study: Study, search: Search, outcome: Outcome) -> Model:
         fingerprints=tuple(run.fingerprint for run in study.data),
     )
     parts: dict[str, Any] = {field.name: getattr(final, field.name) for field in fields(final)}
-    return Model(**parts | {"ranges": ranges}, summary=summary)
+    parts["ranges"] = ranges
+    return Model(**parts, summary=summary)
 
 
 def _escapes(study: Study, model: Forecaster, latent: list[np.ndarray]) -> int:

@@ -38,10 +38,10 @@ def checked_times(times: Any, layout: Layout, dynamics: Dynamics, what: str = "t
         raise DataError(
             f"`{what}` must be finite and increase, but row {row} is {numbers[row]:g}. Sort them."
         )
-    span = numbers[-1] - numbers[0]
-    if span > LONGEST_FORECAST * dynamics.time_unit:
+    span, limit = numbers[-1] - numbers[0], LONGEST_FORECAST * dynamics.time_unit
+    if span > limit:
         raise DataError(
-            f"`{what}` spans {span:g}, and this model's limit is {LONGEST_FORECAST * dynamics.time_unit:.3g}. "
+            f"`{what}` spans {span:g}, and this model's limit is {limit:.3g}. "
             "Check that the times are in the training data's unit, or forecast in several legs."
         )
     return numbers

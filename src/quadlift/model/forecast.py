@@ -42,8 +42,8 @@ class Forecast:
         notes = model.ranges.excursions(model.layout, self.times, self.latent, drive)
         if self.start_misfit > model.ranges.misfit:
             unlike = (
-                f"The start, at time {model.layout.clock.label(self.times[0])}, lies outside the trained range: "
-                f"the model reproduces it {100 * self.start_misfit:.3g}% off."
+                f"The start, at time {model.layout.clock.label(self.times[0])}, lies outside the trained "
+                f"range: the model reproduces it {100 * self.start_misfit:.3g}% off."
             )
             notes = [unlike, *(note for note in notes if not note.startswith("The start"))]
         return tuple(notes)

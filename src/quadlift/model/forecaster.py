@@ -70,8 +70,8 @@ class Forecaster:
         flat = self.layout.flatten(x0, "x0")
         if flat.ndim != 1:
             raise DataError(
-                f"`x0` must be one snapshot, and it is a stack of shape {flat.shape[:-1]}. Pass one row of it, "
-                "or use `forecast` for a history and `predict_many` for several starts."
+                f"`x0` must be one snapshot, and it is a stack of shape {flat.shape[:-1]}. Pass one row "
+                "of it, or use `forecast` for a history and `predict_many` for several starts."
             )
         vector = checked_values(parameters, "parameters", self.layout.parameter_names, None)
         return _announce(
@@ -88,7 +88,7 @@ class Forecaster:
         at: ArrayLike | None = None,
         hold: bool | None = None,
     ) -> list[Forecast]:
-        """As `predict`, for a stack of snapshots at once; `parameters` is one vector, or one for each start."""
+        """As `predict`, for a stack of snapshots; `parameters` is one vector, or one for each start."""
         self._refuse_hidden_state()
         flat = self.layout.flatten(starts, "starts")
         if flat.ndim != 2 or not len(flat):

@@ -20,12 +20,10 @@ class Ranges(NamedTuple):
     ) -> list[str]:
         """A sentence for the latent path, and for each input and parameter, that leaves its range."""
         notes = []
-        strayed = _outside(latent, self.latent, _LATENT_MARGIN).any(axis=1)
-        if strayed.any():
-            subject = "The start lies outside" if strayed[0] else "The latent path leaves"
-            notes.append(
-                f"{subject} the trained range from time {layout.clock.label(times[strayed.argmax()])}."
-            )
+        strayed = np.flatnonzero(_outside(latent, self.latent, _LATENT_MARGIN)) // latent.shape[1]
+        if len(strayed):
+            subject = "The start lies outside" if strayed[0] == 0 else "The latent path leaves"
+            notes.append(f"{subject} the trained range from time {layout.clock.label(times[strayed[0]])}.")
         names = [f"Input {n}" for n in layout.input_names] + [
             f"Parameter {n}" for n in layout.parameter_names
         ]

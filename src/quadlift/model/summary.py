@@ -27,7 +27,7 @@ class LatentPath(NamedTuple):
 
 
 class TrappingBall(NamedTuple):
-    """‖z(t) - centre‖ ≤ max(‖z(0) - centre‖, radius) while inputs and parameters stay in the trained range."""
+    """‖z(t) - centre‖ ≤ max(‖z(0) - centre‖, radius) for inputs and parameters in the trained range."""
 
     centre: np.ndarray
     radius: float
@@ -84,12 +84,14 @@ class Summary:
             )
         quality = "well" if self.model_error <= max(GOOD, self.noise / 3) else "roughly"
         beyond = " beyond the noise" if self.noise else ""
-        doubt = (
-            ""
-            if replays
-            else " Yet it cannot replay its training runs from their starts, so trust it only near the held-out data."
-        )
-        return f"This model forecasts held-out data {quality}: its error{beyond} is {percent(self.model_error)}.{doubt}"
+        verdict = f"This model forecasts held-out data {quality}: its error{beyond} is "
+        verdict += f"{percent(self.model_error)}."
+        if not replays:
+            verdict += (
+                " Yet it cannot replay its training runs from their starts, "
+                "so trust it only over spans and states like the held-out ones."
+            )
+        return verdict
 
     @property
     def stability(self) -> str:
@@ -97,7 +99,8 @@ class Summary:
             centre = ", ".join(f"{value:.3g}" for value in self.ball.centre)
             return (
                 f"Bounded by construction: every path approaches, and never leaves, the ball of radius "
-                f"{self.ball.radius:.3g} around z = ({centre}), for inputs and parameters in the trained range."
+                f"{self.ball.radius:.3g} around z = ({centre}), for inputs and parameters in the "
+                "trained range."
             )
         runs = f"{self.long_runs} long runs from perturbed starts"
         if not self.escapes:

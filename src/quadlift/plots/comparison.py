@@ -7,8 +7,8 @@ import numpy as np
 from quadlift.data import Dataset, Run
 from quadlift.errors import OptionError
 from quadlift.evaluation import Evaluation, RunScore, evaluate
-from quadlift.evaluation.scoring import history_rows
 from quadlift.model import Model
+from quadlift.model.history import history_rows
 from quadlift.plots.style import spread
 from quadlift.plots.views import View, views_of
 
@@ -114,7 +114,7 @@ def close_up(times: np.ndarray, unit: float) -> int | None:
 
 
 def _rows(model: Model, run: Run, view: View, frames: int) -> np.ndarray:
-    times = run.times[history_rows(model, run) :]
+    times = run.times[history_rows(model, run, model.summary.noise) :]
     rows = spread(len(times), _ROWS.get(view.kind, frames))
     first = close_up(times, model.dynamics.time_unit) if view.kind == "lines" and len(times) else None
     return rows if first is None else np.union1d(rows, np.arange(first, len(times)))

@@ -86,7 +86,7 @@ class Bounded:
             ]
         )
         features = products(latent + 0.03 * random.normal(size=latent.shape), drive)
-        root = np.linalg.qr(features / np.sqrt(len(features)), mode="r").T
+        root = np.linalg.qr(features / np.sqrt(len(features))).R.T
 
         def misfit(unknowns: np.ndarray) -> np.ndarray:
             return np.concatenate(

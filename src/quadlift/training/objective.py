@@ -176,7 +176,7 @@ def _priors(candidate: Candidate, inputs: int, drive: int) -> list[np.ndarray]:
 
 
 class GaussNewton:
-    """The objective's Jacobian J at a point: `matrix` is JᵀJ, and `gradient` is Jᵀ of any point's residuals."""
+    """The objective's Jacobian J at a point: `matrix` is JᵀJ, `gradient` Jᵀ of any point's residuals."""
 
     def __init__(
         self, objective: Objective, point: Point, probes: Probes, drift: Drift, misfit: float

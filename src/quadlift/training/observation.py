@@ -49,8 +49,9 @@ def history_observer(reduced: Reduced) -> Observer:
     """The guesses at the state are the directions of the past that say most about the future."""
     lags, k, m = _lags(reduced), len(reduced.sizes), reduced.input_count
     if (samples := _around(reduced, np.concatenate([[0], -lags, lags]))) is None:
+        span = 2 * lags[-1] * reduced.units.time_unit
         raise DataError(
-            f"Encoding from a history needs runs that span more than {2 * lags[-1] * reduced.units.time_unit:.6g}. "
+            f"Encoding from a history needs runs that span more than {span:.6g}. "
             "Give longer runs, or pass hidden_state=False."
         )
     width, modes = samples.shape[2], min(k, _MOST_DELAYED_MODES)

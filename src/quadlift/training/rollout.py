@@ -27,7 +27,7 @@ def roll(weights: np.ndarray, steps: Steps, starts: np.ndarray) -> np.ndarray:
 
 
 def sensitivities(weights: np.ndarray, steps: Steps, starts: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Derivatives (rows, r, r + r × columns) of the path by its window's start, then by weights[:, columns]."""
+    """Derivatives (rows, r, r + r × columns) of the path by its start, then by weights[:, columns]."""
     count, r = starts.shape
     tangents = np.broadcast_to(np.eye(r, r + r * len(columns)), (count, r, r + r * len(columns)))
     return _in_calls(tuple(columns), weights, steps, np.dstack([starts, tangents]))[:, :, 1:]

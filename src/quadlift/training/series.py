@@ -26,7 +26,7 @@ class Series(NamedTuple):
 
 @dataclass(frozen=True)
 class Reduced:
-    """`noise` is the root mean square norm of a snapshot's noise, and `mode_noise` the part within the modes."""
+    """`noise` is the root mean square norm of a snapshot's noise, `mode_noise` its part in the modes."""
 
     runs: list[Series]
     units: Dynamics  # with no weights yet
@@ -72,7 +72,7 @@ def reduce(data: Dataset, compressed: Compressed, hold: bool) -> Reduced:
 
 
 def time_unit(times: list[np.ndarray], values: list[np.ndarray], noise: float) -> float:
-    """The time in which the state moves by its own size, from changes over enough rows to outgrow the noise."""
+    """The time in which the state moves by its own size, from changes long enough to outgrow the noise."""
     longest, lag = max(map(len, times)), 1
     while True:
         squared_time, squared_change = (
@@ -88,7 +88,7 @@ def time_unit(times: list[np.ndarray], values: list[np.ndarray], noise: float) -
 
 
 def noise_along_time(times: list[np.ndarray], values: list[np.ndarray], inputs: list[np.ndarray]) -> float:
-    """The norm of white noise, or 0. High differences shrink with their order for a signal, but not for noise."""
+    """The norm of white noise, or 0. Differences shrink with their order for a signal, but not for noise."""
     if max(map(len, times)) < 30:
         return 0.0
     lower, higher = (_difference_size(times, values, inputs, order) for order in (4, 8))

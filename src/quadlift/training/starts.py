@@ -76,7 +76,7 @@ def network_start(table: Table, r: int, variant: int, random: np.random.Generato
 
 
 def calmed(candidate: Candidate) -> Candidate:
-    """The same start with its growing modes damped and weaker products, for one whose first windows blow up."""
+    """The same start with damped modes and weaker products, for one whose first windows blow up."""
     if not isinstance(candidate.form, Free):
         return candidate
     tensor, r = to_tensor(candidate.form.weights), len(candidate.form.weights)
@@ -88,7 +88,7 @@ def calmed(candidate: Candidate) -> Candidate:
 
 
 def resized(network: Network, units: int, random: np.random.Generator, sharpness: float = 1.0) -> np.ndarray:
-    """The network's first hidden units, and random ones up to this many, of which some are that much sharper."""
+    """The network's first hidden units, and random ones up to this many, some that much sharper."""
     count = max(units - network.hidden.shape[1], 0)
     fresh = hidden_layer(len(network.hidden) - 1, count, random) * np.geomspace(1, sharpness, count)
     return np.hstack([network.hidden[:, :units], fresh])

@@ -79,7 +79,7 @@ class Table:
         )
 
     def amplification(self, restart: np.ndarray, jacobians: np.ndarray) -> np.ndarray:
-        """How much more than usual an error at each row grows, in mean square, over the rest of its window."""
+        """How much more than usual an error at each row grows, in mean square, within its window."""
         identity = np.eye(jacobians.shape[1])
         half = (jacobians + np.roll(jacobians, 1, axis=0)) * self.durations[:, None, None] / 4
         moves = np.linalg.solve(identity - half, identity + half)
@@ -126,7 +126,7 @@ def tabulate(
         columns.append((*place, *values, np.gradient(rows)))
     *others, share = map(np.concatenate, zip(*columns, strict=True))
     exact_starts = reduced.mode_noise < 0.005 and not len(observer.lags)
-    return Table(*others, share / share.sum(), reduced.input_count, observer.strengths, exact_starts)  # type: ignore[call-arg]
+    return Table(*others, share / share.sum(), reduced.input_count, observer.strengths, exact_starts)  # type: ignore[arg-type, call-arg]
 
 
 def _stretches(reduced: Reduced, parts: list[Part], most_rows: int) -> list[tuple[int, np.ndarray]]:

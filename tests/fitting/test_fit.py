@@ -1,0 +1,172 @@
+"""Whole fits, judged on forecasts of what they did not see."""
+
+import numpy as np
+import pytest
+from scipy.integrate import solve_ivp
+from scipy.signal import lsim
+
+import quadlift as ql
+from quadlift.errors import DataError, OptionError
+
+pytestmark = pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
+
+
+def error(predicted, true):
+    return np.linalg.norm(predicted - true) / np.linalg.norm(true - true.mean(axis=0))
+
+
+def solved(rate, start, times):
+    return solve_ivp(rate, times[[0, -1]], start, t_eval=times, rtol=1e-10, atol=1e-12).y.T
+
+
+def spiral(times):
+    return np.exp(-0.1 * times)[:, None] * np.c_[np.cos(times), np.sin(times)]
+
+
+def test_the_reactor_is_forecast_at_size_2_where_operator_inference_fails():
+    run = ql.problems.reactor(np.linspace(0, 90, 451))[0]
+    train = ql.Dataset.of([run[:301]])
+    model, baseline = ql.fit(train, 2), ql.fit(train, 2, training="opinf")
+    assert error(model.predict(run.states[0], run.times).states[301:], run.states[301:]) < 0.003
+    assert model.summary.error < 0.01 and model.summary.can_forecast
+    assert model.summary.baseline_error == baseline.summary.error > 0.2
+    assert "cannot forecast" in str(baseline) and "dz2/dt = " in str(model)
+
+
+def test_a_pendulum_is_lifted_from_runs_of_unequal_length_and_mixed_units():
+    random, units = np.random.default_rng(0), np.array([1000, 1])
+    starts = [(2, 0), (-1.6, 0.2), (0, 1.5), (1, 0), (0.3, -0.4), (-1.2, 0.6)]
+    times = [np.sort(random.uniform(0, 15 + n, 70 + 5 * n)) for n in range(len(starts))]
+    runs = [units * ql.problems.pendulum(t, start)[0].states for t, start in zip(times, starts, strict=True)]
+    model, unseen = ql.fit(ql.Dataset(runs, times), 3), ql.problems.pendulum(starts=(1.4, 0.5))[0]
+    assert error(model.predict(units * unseen.states[0], unseen.times).states / units, unseen.states) < 0.005
+
+
+def test_awkward_units_forms_and_masks_simply_work_and_the_seed_fixes_the_model(tmp_path):
+    times = np.arange(80) * 0.25
+    wave = spiral(times) @ [[1, 1j, 0.5, 0], [1j, -1, 0.5, 0]]
+    level = 1e7 + np.c_[spiral(times), np.full(80, np.nan), np.ones(80)]
+    states = {"wave": 1e-12 * wave.reshape(-1, 2, 2), "level": level}
+    data = ql.Dataset({name: values[:60] for name, values in states.items()}, 1.7e9 + 3600 * times[:60])
+    for name in "ab":
+        ql.fit(data, 2, seed=3).save(tmp_path / name)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    model = ql.load(tmp_path / "a")
+    forecast = model.predict({name: values[0] for name, values in states.items()}, 1.7e9 + 3600 * times)
+    np.testing.assert_allclose(forecast.states["wave"], states["wave"], atol=1e-16)
+    np.testing.assert_allclose(forecast.states["level"] - 1e7, level - 1e7, atol=1e-4)
+    eigenvalues = np.linalg.eigvals(model.operators().jacobian(forecast.latent[-1]))
+    np.testing.assert_allclose(np.sort_complex(3600 * eigenvalues), [-0.1 - 1j, -0.1 + 1j], atol=1e-3)
+
+
+def test_the_size_grows_to_what_five_independent_oscillators_need():
+    times = np.arange(500) * 0.1
+    phases = np.outer(times, [1, 1.41, 2.2, 2.9, 3.7])
+    states = np.hstack([np.cos(phases), np.sin(phases)]) @ np.random.default_rng(0).normal(size=(10, 14))
+    model = ql.fit(ql.Dataset(states[:400], times[:400]))
+    assert model.latent_dim == 10 and model.summary.error <= model.summary.baseline_error + 1e-5
+    assert error(model.predict(states[0], times).states[400:], states[400:]) < 1e-3
+    errors = {trial.size: trial.error for trial in model.summary.sizes}
+    assert errors[4] > 0.3 and errors[10] < 1e-3
+
+
+def test_a_target_error_picks_the_smallest_size_that_meets_it():
+    times = np.arange(120) * 0.2
+    states = np.hstack([spiral(times), 0.01 * spiral(1.7 * times)]) @ np.random.default_rng(0).normal(
+        size=(4, 9)
+    )
+    model = ql.fit(ql.Dataset(states, times), target_error=0.05)
+    assert model.latent_dim == 2 and 1e-4 < model.summary.error < 0.05
+
+
+def test_one_noisy_sensor_with_a_held_input_feedthrough_and_a_bound():
+    random, times = np.random.default_rng(0), np.arange(700) * 0.1
+    inputs = random.normal(size=70).repeat(10)
+    clean = lsim(([[0, 1], [-2, -0.4]], [[0], [1]], [[1, 0]], [[0.5]]), inputs, times, interp=False)[1]
+    run = ql.Dataset(clean + 0.02 * clean.std() * random.normal(size=700), times, inputs)[0]
+    model = ql.fit(ql.Dataset.of([run[:500]]), 2, hold=True, dynamics="bounded")
+    assert model.needs_history and model.summary.noise == pytest.approx(0.02, rel=0.3)
+    forecast = model.forecast(ql.Dataset.of([run[450:500]]), times[500:], inputs[500:])
+    assert error(forecast.states, clean[500:]) < 0.015
+
+
+def test_parameters_carry_across_a_hopf_bifurcation():
+    times = np.linspace(0, 25, 126)
+
+    def run(growth):
+        return solved(
+            lambda _, z: [
+                (growth - z[2]) * z[0] - z[1],
+                z[0] + (growth - z[2]) * z[1],
+                z[0] ** 2 + z[1] ** 2 - z[2],
+            ],
+            [0.3, 0, 0],
+            times,
+        )
+
+    values = [-0.1, -0.03, 0.04, 0.1, 0.1, 0.17, 0.25]
+    model = ql.fit(ql.Dataset([run(value) for value in values], times, parameters=values), 3)
+    for unseen in (-0.06, 0.2):
+        assert error(model.predict([0.3, 0, 0], times, parameters=unseen).states, run(unseen)) < 0.01
+
+
+def test_bounded_dynamics_hold_far_from_the_data():
+    times = np.linspace(0, 45, 301)
+    states = solved(lambda _, x: [x[1], 0.5 * (1 - x[0] ** 2) * x[1] - x[0]], [0.4, 0], times)
+    model = ql.fit(ql.Dataset(states[:200], times[:200]), 3, dynamics="bounded")
+    assert error(model.predict(states[0], times).states[200:], states[200:]) < 0.02
+    centre, radius = model.summary.ball
+    for start in 30 * np.random.default_rng(0).normal(size=(5, 3)):
+        distances = np.linalg.norm(model.integrate(start, 3 * times).latent - centre, axis=1)
+        assert distances.max() <= max(distances[0], radius) * (1 + 1e-6)
+
+
+def test_a_moving_front_gets_the_coordinate_decoder_and_leaves_the_span_of_its_snapshots():
+    def front(times, x):
+        return np.tanh((x - 0.1 - times[:, None]) / 0.02)
+
+    times, x = np.linspace(0, 0.8, 45), np.linspace(0, 1, 150)
+    states = front(times, x)
+    model = ql.fit(ql.Dataset(states[:40], times[:40], coordinates=x), 1)
+    assert model.summary.choices["decoder"].startswith("coordinate")
+    centred = states - states[:40].mean(axis=0)
+    modes = np.linalg.svd(centred[:40], full_matrices=False)[2][:39]
+    floor = np.linalg.norm(centred[40:] - centred[40:] @ modes.T @ modes)
+    assert np.linalg.norm(model.predict(states[0], times).states[40:] - states[40:]) < floor / 4
+    probes = np.array([0.333, 0.5])
+    np.testing.assert_allclose(
+        model.predict(states[0], times, at=probes).states, front(times, probes), atol=0.05
+    )
+
+
+def test_a_run_that_changes_its_law_is_declared_unforecastable():
+    times = np.arange(150) * 0.2
+    phase = np.where(times < 23, times, 23 - 2.5 * (times - 23))
+    summary = ql.fit(ql.Dataset(np.c_[np.cos(phase), np.sin(phase)], times), 2, hidden_state=False).summary
+    assert not summary.can_forecast and summary.error > 0.5 and "cannot forecast" in summary.verdict
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"latent_dim": 0}, "at least 1"),
+        ({"latent_dim": 2.5}, "whole number"),
+        ({"latent_dim": 500}, "limit for free dynamics is 32"),
+        ({"dynamics": "stable"}, "one of"),
+        ({"target_error": 5}, "between 0 and 1"),
+        ({"target_error": 0.1, "latent_dim": 2}, "Give one of them"),
+        ({"training": "paper"}, "Give latent_dim"),
+        ({"training": "opinf", "dynamics": "bounded"}, "reference method"),
+        ({"steps": 10}, "leave it out"),
+    ],
+)
+def test_bad_options_are_refused(options, words):
+    with pytest.raises(OptionError, match=words):
+        ql.fit(ql.Dataset(spiral(np.arange(20)), np.arange(20)), **options)
+
+
+def test_too_few_snapshots_are_refused():
+    with pytest.raises(DataError, match="has 4 snapshots"):
+        ql.fit(ql.Dataset(spiral(np.arange(4)), np.arange(4)))
+    with pytest.raises(DataError, match="Run 1 has 1 snapshot"):
+        ql.fit(ql.Dataset([spiral(np.arange(9)), spiral(np.arange(1))], [np.arange(9), np.arange(1)]))
