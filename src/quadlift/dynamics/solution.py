@@ -16,7 +16,7 @@ from quadlift.dynamics.signal import DEGREE, Signal
 from quadlift.precision import exact
 
 _ORDER = 12
-_TOLERANCE = 1e-11
+_TOLERANCE = 1e-10
 _STEPS_PER_CALL = 32
 _MOST_LANES = 1024
 # Training data has latent states and time scales near 1; these lie far beyond any that a model learned.
@@ -58,6 +58,7 @@ def _solve_together(
     state, parameters = starts[lanes].T, parameters[lanes].T
     size = max(1.0, abs(starts).max())
     latent = np.empty((len(times), r * len(lanes)))
+    orders = np.arange(_ORDER + 1.0)
     now, done, failure_time = 0.0, 0, None
     while done < len(times) and failure_time is None:
         ahead = np.searchsorted(inputs.breaks, now, "right") - 1 + np.arange(_STEPS_PER_CALL + 1)
@@ -72,7 +73,7 @@ def _solve_together(
             begins[:steps], times.searchsorted(ends, "right"), series, strict=False
         ):
             if stop > done:
-                powers = (times[done:stop, None] - begin) ** np.arange(_ORDER + 1)
+                powers = (times[done:stop, None] - begin) ** orders
                 np.matmul(powers, terms.reshape(_ORDER + 1, -1), out=latent[done:stop])
                 done = stop
         now = float(ends[-1])
@@ -100,9 +101,10 @@ def _stepper() -> Any:
         v = jnp.concat([first * jnp.ones((1, lanes)), first * state, inputs, first * parameters], axis=1)
 
         def add_term(k: Any, v: Any) -> Any:
-            # Terms past k wrap round to later ones of v, which the mask removes.
-            mirrored = jnp.where((orders <= k)[:, None, None], v[k - orders], 0)
-            pairs = sum(v[j, :, None] * mirrored[j, None] for j in range(_ORDER))
+            # Q is symmetric, so the first half of the pairs count twice and the rest not at all.
+            half = orders[: (_ORDER + 1) // 2]
+            mirrored = (1 + jnp.sign(k - 2 * half))[:, None, None] * v[k - half]
+            pairs = sum(v[j, :, None] * mirrored[j, None] for j in half)
             return v.at[k + 1, 1 : 1 + r].set(jnp.tensordot(tensor, pairs) / (k + 1))
 
         return jax.lax.fori_loop(0, _ORDER, add_term, v)[:, 1 : 1 + r]

@@ -11,7 +11,8 @@ from quadlift.data import Dataset
 from quadlift.fitting.assembly import from_candidate, from_parts, in_energy_frame
 from quadlift.fitting.decoders import choose_decoder, with_coordinate_decoder
 from quadlift.fitting.options import DecoderChoice, DynamicsChoice, Options, TrainingChoice
-from quadlift.fitting.search import Search
+from quadlift.fitting.pool import Pool
+from quadlift.fitting.search import choose, train_on_everything
 from quadlift.fitting.study import Study
 from quadlift.fitting.summarising import Outcome, summarised
 from quadlift.model import Model
@@ -59,21 +60,22 @@ def fit(
         compressed = compress(data, work)
         with one_blas_thread():
             study = Study(data, compressed, options)
-            search = Search(study, options, work)
-            outcome = (_as_in_the_paper if training == "paper" else _by_search)(study, search, options, work)
+            pool = Pool(study, options, work)
+            outcome = (_as_in_the_paper if training == "paper" else _by_search)(pool, work)
             with work.task("Testing the model", None):
-                return summarised(study, search, outcome)
+                return summarised(pool, outcome)
 
 
-def _by_search(study: Study, search: Search, options: Options, work: Work) -> Outcome:
-    ranked, size_reason = search.choose()
+def _by_search(pool: Pool, work: Work) -> Outcome:
+    study, options = pool.study, pool.options
+    ranked, size_reason = choose(pool)
     best = in_energy_frame(ranked[0].candidate)[0]
     tested, decoder_reason = from_candidate(study, best), None
     if options.training == "default":
-        table = search.training_table(tested.latent_dim)
+        table = pool.training_table(tested.latent_dim)
         tested, decoder_reason = choose_decoder(study, tested, table, best.latent, options, work)
 
-    refined, table = search.refine(ranked)
+    refined, table = train_on_everything(pool, ranked)
     refined, centre = in_energy_frame(refined)
     final = from_candidate(study, refined)
     if not isinstance(tested.decoder, CompressedDecoder):
@@ -90,9 +92,10 @@ def _by_search(study: Study, search: Search, options: Options, work: Work) -> Ou
     )
 
 
-def _as_in_the_paper(study: Study, search: Search, options: Options, work: Work) -> Outcome:
+def _as_in_the_paper(pool: Pool, work: Work) -> Outcome:
     from quadlift.training.paper import train_paper
 
+    study, options = pool.study, pool.options
     assert options.latent_dim is not None
     kept = {part.run: np.arange(part.stop) for part in study.training}
     data = Dataset.of(study.data[number] for number in kept)

@@ -9,8 +9,8 @@ from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
 from quadlift.fitting.assembly import encodings, from_candidate, measured_ranges
 from quadlift.fitting.assessment import measure, noise_level, uses_history
+from quadlift.fitting.pool import Pool
 from quadlift.fitting.scoring import LONG_RUNS, count_escapes
-from quadlift.fitting.search import Search
 from quadlift.fitting.study import Study
 from quadlift.model import Model
 from quadlift.model.forecaster import Forecaster
@@ -28,8 +28,8 @@ class Outcome(NamedTuple):
     centre: np.ndarray | None  # of the trapping ball
 
 
-def summarised(study: Study, search: Search, outcome: Outcome) -> Model:
-    final = outcome.final
+def summarised(pool: Pool, outcome: Outcome) -> Model:
+    study, final = pool.study, outcome.final
     held_out, replay = measure(study, outcome.tested, study.held_out), measure(study, final, study.training)
     if not (replay.reconstruction < 0.98 or replay.forecast < 0.98) or np.isnan(held_out.forecast):
         raise FitError(
@@ -37,7 +37,7 @@ def summarised(study: Study, search: Search, outcome: Outcome) -> Model:
             f"{percent(replay.reconstruction)} off. Check that time is the first axis and that the snapshots "
             "are close enough in time to show the motion, or try another latent_dim."
         )
-    baseline = search.baseline(final.latent_dim)
+    baseline = pool.baseline(final.latent_dim)
     baseline_error = (
         measure(study, from_candidate(study, baseline), study.held_out).forecast if baseline else np.inf
     )
@@ -57,7 +57,7 @@ def summarised(study: Study, search: Search, outcome: Outcome) -> Model:
         ),
         step=float(np.median(np.concatenate([np.diff(run.times) for run in study.data]))),
         choices=outcome.choices,
-        sizes=search.trials() if "latent size" in outcome.choices else (),
+        sizes=pool.trials() if "latent size" in outcome.choices else (),
         long_runs=LONG_RUNS,
         escapes=_escapes(study, final, latent),
         ball=None if outcome.centre is None else _ball(final, outcome.centre),

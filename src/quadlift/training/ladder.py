@@ -16,8 +16,7 @@ _TOLERATED_LOSS = 5  # a longer window that costs more than this is past what th
 
 def climb(candidate: Candidate, table: Table, steps: int, random: np.random.Generator) -> Candidate | None:
     """Train from the candidate's own span upward, with up to `steps` steps a rung. None if it never ran."""
-    r = candidate.latent.shape[1]
-    shortest = max(_SHORTEST_SPAN, table.durations.sum() * r / _MOST_STARTS)
+    shortest = max(_SHORTEST_SPAN, table.durations.sum() * candidate.size / _MOST_STARTS)
 
     def rung(candidate: Candidate, span: float, steps: int) -> Candidate | None:
         report(np.log(span + 1) / np.log(max(span, table.longest) + 1) * 0.9)

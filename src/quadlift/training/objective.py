@@ -63,6 +63,10 @@ class Candidate:
     damping: float = 1e-2
     restraint: Restraint = FLEXIBLE
 
+    @property
+    def size(self) -> int:
+        return self.latent.shape[1]
+
 
 def leading_modes(r: int) -> int:
     """How many modes shape the latent path. Later ones only add detail, and would bend the path to fit it."""
@@ -96,7 +100,7 @@ class Objective:
     """The cost on windows of one span, with substeps and row weights that suit the candidate."""
 
     def __init__(self, candidate: Candidate, table: Table, span: float) -> None:
-        form, r = candidate.form, candidate.latent.shape[1]
+        form, r = candidate.form, candidate.size
         self.table, self.r, self._candidate = table, r, candidate
         self.drift_prior = candidate.restraint.drift
         restart, jacobians = table.windows(span), table.jacobians(form.weights, candidate.latent)
@@ -162,7 +166,7 @@ class Objective:
 
 def _priors(candidate: Candidate, inputs: int, drive: int) -> list[np.ndarray]:
     """On W's free columns and on both hidden layers. Inputs act linearly unless the data shows otherwise."""
-    r, restraint = candidate.latent.shape[1], candidate.restraint
+    r, restraint = candidate.size, candidate.restraint
     is_input = np.isin(np.arange(1 + r + drive), 1 + r + np.arange(inputs))
     first, second = (index[candidate.form.columns] for index in np.triu_indices(len(is_input)))
     on_products = np.where(is_input[first] | is_input[second], _INPUT_PRODUCT_PRIOR, restraint.quadratic)

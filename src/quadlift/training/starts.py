@@ -96,7 +96,7 @@ def resized(network: Network, units: int, random: np.random.Generator, sharpness
 
 def with_all_detail(candidate: Candidate, table: Table, random: np.random.Generator) -> Candidate:
     """Give the decoder random units for the modes past the leading ones, where those matter."""
-    units, r = candidate.decoder.hidden.shape[1], candidate.latent.shape[1]
+    units, r = candidate.decoder.hidden.shape[1], candidate.size
     further = table.modes_for(candidate.error / 3) - leading_modes(r)
     if further <= 0 or not units:
         return candidate
