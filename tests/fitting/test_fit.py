@@ -170,3 +170,31 @@ def test_too_few_snapshots_are_refused():
         ql.fit(ql.Dataset(spiral(np.arange(4)), np.arange(4)))
     with pytest.raises(DataError, match="Run 1 has 1 snapshot"):
         ql.fit(ql.Dataset([spiral(np.arange(9)), spiral(np.arange(1))], [np.arange(9), np.arange(1)]))
+
+
+@pytest.mark.parametrize("odd_one", [np.sin(0.3 * np.arange(8)), np.zeros(120)], ids=["stub", "at rest"])
+def test_a_run_that_would_test_nothing_is_not_the_one_held_out(odd_one):
+    times = 0.3 * np.arange(120)
+    runs = [np.sin(times + phase) for phase in range(4)]
+    runs.insert(2, odd_one)
+    model = ql.fit(ql.Dataset(runs, [times[: len(run)] for run in runs]), 2)
+    assert model.needs_history and "(number 3)" in model.summary.measured and model.summary.error < 1e-3
+
+
+def test_an_interrupted_fit_resumes_to_the_same_model_without_training_again(tmp_path, monkeypatch):
+    front = ql.problems.front(points=60, times=np.linspace(0, 1, 15), width=0.2)
+    options = {"latent_dim": 1, "decoder": "coordinate", "checkpoint": tmp_path}
+    finished = []
+
+    def interrupt(pool, outcome):
+        finished.append(outcome.final)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("quadlift.fitting.procedure.summarised", interrupt)
+        ql.fit(front, **options)
+    monkeypatch.setattr("quadlift.fitting.jobs.climb", None)
+    monkeypatch.setattr("quadlift.training.coordinate.Descent", None)
+    model = ql.fit(front, **options)
+    np.testing.assert_array_equal(model.decode([[0.3]]), finished[0].decode([[0.3]]))
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]

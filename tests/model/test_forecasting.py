@@ -162,3 +162,16 @@ def test_a_result_past_memory_is_refused_but_can_be_streamed():
         _ = forecast.states
     rows, states = next(forecast.chunks())
     assert states.shape == (rows.stop, 1_000_000)
+
+
+def test_a_step_in_an_input_function_is_followed_through_a_product_with_the_state():
+    model = model_of(lambda z, u: [u[0] - z[0] - u[0] * z[0]], [0.0], layout_of(inputs=["u"]))
+    latent = model.integrate([0.0], TIMES, lambda t: float(t > 1.2345)).latent[:, 0]
+    np.testing.assert_allclose(latent, (1 - np.exp(-2 * np.maximum(TIMES - 1.2345, 0))) / 2, atol=1e-6)
+
+
+def test_an_input_that_strays_between_the_output_times_is_reported():
+    model = model_of(like=layout_of(inputs=["push"]))
+    pulse = ql.Inputs([0, 4, 4.01, 10], [0.1, 0.9, 0.1, 0.1])
+    forecast = model.integrate((0.2, 0), [0, 10], pulse)
+    assert any(note.startswith("Input push is 0.9") and "time 4." in note for note in forecast.warnings)

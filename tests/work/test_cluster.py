@@ -9,6 +9,7 @@ import pytest
 from quadlift.compression import compress, tiles
 from quadlift.data import Dataset
 from quadlift.errors import DataError, OptionError
+from quadlift.fitting import fit
 from quadlift.work import Work, cluster
 
 TIMES = np.linspace(0, 9, 300)
@@ -84,3 +85,12 @@ def test_an_address_with_no_scheduler_is_refused(monkeypatch):
         reserved.bind(("127.0.0.1", 0))
         with pytest.raises(OptionError, match="Cannot reach"):
             Work(f"tcp://127.0.0.1:{reserved.getsockname()[1]}").__enter__()
+
+
+def test_a_fit_on_the_cluster_gives_the_local_model(address):
+    data = Dataset(da.from_array(np.sin(np.linspace(0, 5, 400) - TIMES[:, None]), (100, 200)), TIMES)
+    remote, local = (
+        fit(data, 2, training="opinf", scheduler=name, checkpoint=False) for name in (address, None)
+    )
+    np.testing.assert_allclose(remote.operators().A, local.operators().A, atol=1e-9)
+    np.testing.assert_allclose(abs(np.linalg.eigvals(remote.operators().A)), 1, atol=1e-3)

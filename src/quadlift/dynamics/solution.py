@@ -6,6 +6,7 @@ shrinking radius reveals a blow-up.
 """
 
 from functools import cache
+from itertools import pairwise
 from math import comb
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ from quadlift.precision import exact
 
 _ORDER = 12
 _TOLERANCE = 1e-10
-_STEPS_PER_CALL = 32
+_STEPS_PER_CALL = 64
 _MOST_LANES = 1024
 # Training data has latent states and time scales near 1; these lie far beyond any that a model learned.
 _RUNAWAY_GROWTH = 1e6
@@ -58,7 +59,6 @@ def _solve_together(
     state, parameters = starts[lanes].T, parameters[lanes].T
     size = max(1.0, abs(starts).max())
     latent = np.empty((len(times), r * len(lanes)))
-    orders = np.arange(_ORDER + 1.0)
     now, done, failure_time = 0.0, 0, None
     while done < len(times) and failure_time is None:
         ahead = np.searchsorted(inputs.breaks, now, "right") - 1 + np.arange(_STEPS_PER_CALL + 1)
@@ -69,13 +69,15 @@ def _solve_together(
         steps = _STEPS_PER_CALL if sound.all() else sound.argmin()
         if steps < _STEPS_PER_CALL:
             failure_time = float(begins[steps])
-        for begin, stop, terms in zip(
-            begins[:steps], times.searchsorted(ends, "right"), series, strict=False
-        ):
-            if stop > done:
-                powers = (times[done:stop, None] - begin) ** orders
-                np.matmul(powers, terms.reshape(_ORDER + 1, -1), out=latent[done:stop])
-                done = stop
+        stops = times[done:].searchsorted(ends[:steps], "right")
+        counts = np.diff(stops, prepend=0)
+        powers = np.vander(
+            times[done : done + counts.sum()] - begins[:steps].repeat(counts), _ORDER + 1, True
+        )
+        terms, outputs = series.reshape(_STEPS_PER_CALL, _ORDER + 1, -1), latent[done:]
+        for step, (first, stop) in enumerate(pairwise([0, *stops.tolist()])):
+            np.dot(powers[first:stop], terms[step], out=outputs[first:stop])
+        done += len(powers)
         now = float(ends[-1])
     paths = latent[:done].reshape(done, r, len(lanes)).transpose(2, 0, 1)[:count]
     if done == len(times):
@@ -119,7 +121,9 @@ def _stepper() -> Any:
             series = expand(tensor, state, input_series, parameters)
             tails = (abs(series[-2:]) / jnp.maximum(abs(state).max(axis=0), 1)).max(axis=(1, 2))
             reach = ((_TOLERANCE / tails) ** (1 / orders[-2:])).min()
-            sound = (reach > _RUNAWAY_STEP / size) & (abs(state).max() < _RUNAWAY_GROWTH * size)
+            # The sliver in which an input jumps needs short steps for a harmless reason.
+            shortest = jnp.minimum(_RUNAWAY_STEP / size, (breaks[piece + 1] - breaks[piece]) / 1000)
+            sound = (reach > shortest) & (abs(state).max() < _RUNAWAY_GROWTH * size)
             later = jnp.where(sound, jnp.minimum(now + reach, jnp.minimum(breaks[piece + 1], end)), now)
             moved = (series * ((later - now) ** orders)[:, None, None]).sum(axis=0)
             return (jnp.where(sound, moved, state), later), (now, later, series, sound)

@@ -36,10 +36,14 @@ def from_parts(
 
 def measured_ranges(study: Study, model: Forecaster, latent: list[np.ndarray]) -> Ranges:
     """The model's ranges, given the encodings of all runs."""
-    misfit = _LEAST_MISFIT
-    for number, rows in [] if model.needs_history else sampled_rows(study, study.everything):
-        scaled = model.scaling.apply(study.data[number].flat(rows))
-        misfits = model.misfit(scaled, latent[number][rows], study.reduced.runs[number].drive[rows])
+    misfit = max(_LEAST_MISFIT, 5 * study.reduced.noise)
+    encodable = tuple(Part(run, stop - len(latent[run]), stop) for run, _, stop in study.everything)
+    for number, rows in sampled_rows(study, encodable):
+        scaled, drive = (
+            model.scaling.apply(study.data[number].flat(rows)),
+            study.reduced.runs[number].drive[rows],
+        )
+        misfits = model.misfit(scaled, latent[number][rows - encodable[number].first], drive)
         misfit = max(misfit, 3 * float(misfits.max()))
     return model.ranges._replace(latent=_extremes(np.concatenate(latent)), misfit=misfit)
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.data import Dataset
-from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning
+from quadlift.errors import BlowUpError, ExtrapolationWarning
 from quadlift.fitting.assembly import encodings, sampled_rows
 from quadlift.fitting.study import Study
 from quadlift.model.forecaster import Forecaster
@@ -25,10 +25,6 @@ class Errors(NamedTuple):
 def measure(study: Study, model: Forecaster, parts: tuple[Part, ...]) -> Errors:
     """Run freely from each part's first row, or from an opening history, and score the rows after that."""
     parts = tuple(part for part in parts if part.stop - _first_encodable(study, part.run) > 1)
-    if not parts:
-        raise DataError(
-            "The runs are too short to test on once a history is taken from them. Give longer runs."
-        )
     parts = parts[:: -(-len(parts) // _MOST_RUNS)]
     starts = {part.run: _start_row(study, model, part) for part in parts}
     scored = tuple(Part(run, starts[run] + 1, min(stop, starts[run] + _MOST_ROWS)) for run, _, stop in parts)
@@ -51,6 +47,13 @@ def measure(study: Study, model: Forecaster, parts: tuple[Part, ...]) -> Errors:
         squares[1:] += _squared(model.decoder.decode(encoded, drive) - truth), _squared(truth - mean)
         count += truth.size
     return Errors(*map(float, np.sqrt(squares / count) / spread(study)))
+
+
+def is_sampled(study: Study, parts: tuple[Part, ...]) -> bool:
+    """Whether `measure` leaves out some of these rows."""
+    lengths = [stop - first for _, first, stop in parts]
+    kept = sum(len(rows) for _, rows in sampled_rows(study, parts))
+    return len(parts) > _MOST_RUNS or max(lengths) > _MOST_ROWS or kept < sum(lengths)
 
 
 def spread(study: Study) -> float:

@@ -62,6 +62,14 @@ def with_coordinate_decoder(
     of_run = [table.run == number for number in range(len(study.data))]
     rows, paths, drives = ([values[mask] for mask in of_run] for values in (table.row, latent, table.drive))
     decoder = train_coordinate_decoder(
-        study.data, model.scaling, rows, paths, drives, seed=seed, work=work, steps=steps
+        study.data,
+        model.scaling,
+        rows,
+        paths,
+        drives,
+        seed=seed,
+        work=work,
+        steps=steps,
+        key=study.compressed.key,
     )
     return replace(model, decoder=decoder)

@@ -6,7 +6,9 @@ from typing import Literal, get_args
 
 from quadlift.autoencoders.convolutional import arrange
 from quadlift.data import Dataset
+from quadlift.dynamics import product_count
 from quadlift.errors import DataError, OptionError
+from quadlift.training.forms import MOST_WEIGHTS
 
 DynamicsChoice = Literal["free", "bounded"]
 DecoderChoice = Literal["auto", "compressed", "coordinate"]
@@ -73,6 +75,12 @@ class Options:
             raise DataError(
                 f"The data has {drive} inputs and parameters, and the limit is {MAX_DRIVE}. "
                 "Keep those that matter, or their leading principal components."
+            )
+        size = self.latent_dim or 1
+        if self.dynamics == "bounded" and (weights := size * product_count(size, drive)) > MOST_WEIGHTS:
+            raise OptionError(
+                f"Bounded dynamics of size {size} with {drive} inputs and parameters have {weights:,} "
+                f"weights, and the limit is {MOST_WEIGHTS:,}. Use a smaller latent_dim or free dynamics."
             )
         if self.training == "paper":
             arrange(data.layout)

@@ -12,6 +12,7 @@ from quadlift.fitting.scoring import Scored
 from quadlift.fitting.study import Study
 from quadlift.model.summary import Trial
 from quadlift.training import opinf
+from quadlift.training.forms import MOST_WEIGHTS, linear_columns
 from quadlift.training.objective import Candidate
 from quadlift.training.table import Table
 from quadlift.work import Work
@@ -31,7 +32,13 @@ class Pool:
         """Train those of these kinds, sizes and variants that the data and the options allow."""
         strengths = self.study.observer.strengths
         # Training whitens z, which a linear model cannot do with faint directions.
-        largest = {"network": np.inf, "linear": (strengths > 1e-3).sum()}
+        drive = self.study.reduced.input_count, len(self.study.data.layout.parameter_names)
+        linear = [
+            r
+            for r in range((strengths > 1e-3).sum() + 1)
+            if r * len(linear_columns(r, *drive)) <= MOST_WEIGHTS
+        ]
+        largest = {"network": np.inf, "linear": linear[-1]}
         jobs = [
             self.job("steady" if kind == "network" and self.study.leaves_span else kind, size, variant)
             for kind, size, variant in specs
@@ -65,7 +72,7 @@ class Pool:
 
     def training_table(self, size: int) -> Table:
         """A row costs about size⁵, and few rows are enough to tell the candidates apart."""
-        return self.study.table(self.study.training, 1000 if size <= 5 else 600)
+        return self.study.table(self.study.training, 850 if size <= 5 else 500)
 
     def job(self, kind: str, size: int, variant: int, start: Candidate | None = None) -> Job:
         held_out = self.study.table(self.study.held_out, _HELD_OUT_ROWS)
@@ -74,7 +81,7 @@ class Pool:
     def run(self, jobs: list[Job], label: str) -> list[Scored]:
         if not jobs:
             return []
-        key = parts.digest([self._key, [job[:3] for job in jobs], [job.start for job in jobs]])
+        key = parts.digest([self._key, [job[:3] for job in jobs], [parts.digest(job.start) for job in jobs]])
         return [result for results in self._work.map(run_job, jobs, label, key) for result in results]
 
 

@@ -76,17 +76,19 @@ def _by_search(pool: Pool, work: Work) -> Outcome:
         tested, decoder_reason = choose_decoder(study, tested, table, best.latent, options, work)
 
     refined, table = train_on_everything(pool, ranked)
+    is_retrained = refined.form is not ranked[0].candidate.form
     refined, centre = in_energy_frame(refined)
     final = from_candidate(study, refined)
     if not isinstance(tested.decoder, CompressedDecoder):
         final = with_coordinate_decoder(study, final, table, refined.latent, options.seed, work)
     choices = {
-        "kind": _KINDS[refined.kind.removeprefix("bounded ")],
+        "kind": _KINDS[refined.kind],
         "latent size": size_reason,
         "state": study.history_reason,
         "decoder": decoder_reason,
     }
-    afterwards = "That data also chose among the candidates, and the winner was then trained on it too."
+    afterwards = "That data also chose among the candidates"
+    afterwards += ", and the winner was then trained on it too." if is_retrained else "."
     return Outcome(
         tested, final, {topic: text for topic, text in choices.items() if text}, afterwards, centre
     )
@@ -119,6 +121,8 @@ def _as_in_the_paper(pool: Pool, work: Work) -> Outcome:
 
 _KINDS = {
     "network": "networks round quadratic dynamics.",
+    "bounded network": "networks round bounded quadratic dynamics.",
+    "bounded linear": "a linear encoder and decoder round bounded quadratic dynamics.",
     "linear": "a linear model, which forecast better than the networks.",
     "linear operator inference": "POD with linear operator inference, which beat the networks.",
     "operator inference": "POD with operator inference.",

@@ -4,7 +4,6 @@ import numpy as np
 
 from quadlift.fitting.pool import PLAIN_KINDS, Pool
 from quadlift.fitting.scoring import Scored
-from quadlift.model.summary import percent
 from quadlift.training.objective import Candidate
 from quadlift.training.starts import STRONG
 
@@ -37,8 +36,7 @@ class SizeSearch:
         noise = min(self._study.reduced.mode_noise, 0.95 * lowest)
         limit = noise**2 + _AS_GOOD**2 * (lowest**2 - noise**2) + _GOOD_ENOUGH**2
         size = min((r.candidate.size for r in self._pool.results if r.score**2 <= limit), default=1)
-        missed = f" None met the error of {percent(self._target)} that was asked for." if self._target else ""
-        return size, f"{size}, the smallest that forecasts about as well as any that was tried.{missed}"
+        return size, f"{size}, the smallest that forecasts about as well as any that was tried."
 
     def _try_plain_models(self) -> None:
         tried, ranks = 0, (self._strong, len(self._study.observer.strengths))

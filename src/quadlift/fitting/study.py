@@ -7,6 +7,7 @@ import numpy as np
 from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder, Network
 from quadlift.compression import Compressed
 from quadlift.data import Dataset
+from quadlift.errors import DataError
 from quadlift.fitting.options import Options
 from quadlift.model.summary import percent
 from quadlift.training import observation
@@ -25,12 +26,12 @@ class Study:
         self.data, self.compressed = data, compressed
         self.reduced = reduce(data, compressed, options.hold)
         self.everything = tuple(Part(number, 0, len(run)) for number, run in enumerate(data))
-        self.training, self.held_out, self.split = _split(self.everything)
         hidden, self.history_reason = self._is_hidden(options)
         self.observer = (observation.history_observer if hidden else observation.snapshot_observer)(
             self.reduced
         )
         self.observed = [self.observer(run) for run in self.reduced.runs]
+        self.training, self.held_out, self.split = self._split()
         self.table = cache(self._table)
         self.projection_floor = self._projection_floor()
         is_field = data.layout.size >= _FEWEST_CELLS or options.decoder == "coordinate"
@@ -65,6 +66,33 @@ class Study:
         rows = np.concatenate([self.compressed.lost[run][first:stop] for run, first, stop in parts])
         return float(rows.mean() / self.data.layout.size)
 
+    def _split(self) -> tuple[tuple[Part, ...], tuple[Part, ...], str]:
+        """Hold out every fifth ordinary run where there are enough, and otherwise the end of each run."""
+        lengths = np.array([len(rows) for rows in self.observed])
+        motions = np.array([run.coefficients.std(axis=0).max() for run in self.reduced.runs])
+        # A stub or a run at rest would test nothing, and the bulk of the data must be trained on.
+        is_typical = (lengths >= max(2, np.median(lengths) / 2)) & (motions > np.median(motions) / 20)
+        ordinary = np.flatnonzero(is_typical & (lengths < lengths.sum() / 2))
+        tails = {
+            run: stop - 1 - max(1, round(lengths[run] / _HELD_OUT_SHARE))
+            for run, _, stop in self.everything
+            if lengths[run] > 3
+        }
+        if len(ordinary) >= 4 or (len(ordinary) and not tails):
+            numbers = ordinary[min(2, len(ordinary) - 1) :: _HELD_OUT_SHARE].tolist()
+            listed = ", ".join(map(str, numbers[:6])) + ", ..." * (len(numbers) > 6)
+            held_out = tuple(self.everything[number] for number in numbers)
+            words = f"{len(numbers)} of the {len(lengths)} runs (number {listed})"
+            return tuple(sorted(set(self.everything) - set(held_out))), held_out, words
+        if not tails:
+            raise DataError(
+                f"The longest run has {lengths.max()} snapshots that can be encoded, too few to hold any out "
+                "for a test. Give longer runs, or at least three of similar length."
+            )
+        training = tuple(Part(run, 0, tails.get(run, stop - 1) + 1) for run, _, stop in self.everything)
+        held_out = tuple(Part(run, tails[run], stop) for run, _, stop in self.everything if run in tails)
+        return training, held_out, "the last fifth of " + ("the run" if len(lengths) == 1 else "each run")
+
     def _projection_floor(self) -> float:
         """The error of the held-out snapshots' projection on the span of the training ones."""
         training, held_out = self.coefficients(self.training), self.coefficients(self.held_out)
@@ -88,15 +116,3 @@ class Study:
             f"partly hidden. A snapshot leaves {percent(min(unexplained, 1))} of the coming change "
             "unexplained, so the model reads a history: start it with forecast(history, times)."
         )
-
-
-def _split(runs: tuple[Part, ...]) -> tuple[tuple[Part, ...], tuple[Part, ...], str]:
-    tails = {run: stop - 1 - max(1, round(stop / _HELD_OUT_SHARE)) for run, _, stop in runs if stop > 3}
-    if len(runs) >= 4 or not tails:
-        held_out = runs[min(2, len(runs) - 1) :: _HELD_OUT_SHARE]
-        numbers = ", ".join(str(part.run) for part in held_out[:6]) + ", ..." * (len(held_out) > 6)
-        words = f"{len(held_out)} of the {len(runs)} runs (number {numbers})"
-        return tuple(sorted(set(runs) - set(held_out))), held_out, words
-    training = tuple(Part(run, 0, tails.get(run, stop - 1) + 1) for run, _, stop in runs)
-    held_out = tuple(Part(run, tails[run], stop) for run, _, stop in runs if run in tails)
-    return training, held_out, "the last fifth of " + ("the run" if len(runs) == 1 else "each run")

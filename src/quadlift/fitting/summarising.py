@@ -8,7 +8,7 @@ import numpy as np
 from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
 from quadlift.fitting.assembly import encodings, from_candidate, measured_ranges
-from quadlift.fitting.assessment import measure, noise_level, uses_history
+from quadlift.fitting.assessment import is_sampled, measure, noise_level, uses_history
 from quadlift.fitting.pool import Pool
 from quadlift.fitting.scoring import LONG_RUNS, count_escapes
 from quadlift.fitting.study import Study
@@ -43,7 +43,13 @@ def summarised(pool: Pool, outcome: Outcome) -> Model:
     )
     latent = [encodings(study, final, number) for number in range(len(study.data))]
     ranges = measured_ranges(study, final, latent)
+    sampled = " (scored on a sample of the snapshots)" if is_sampled(study, study.held_out) else ""
     start = "the history before it" if uses_history(study, final) else "one snapshot"
+    choices, target = dict(outcome.choices), pool.options.target_error
+    if "latent size" in choices and outcome.centre is not None:
+        choices["latent size"] += " Sizes were compared with free dynamics."
+    if target and held_out.forecast > target:
+        choices["latent size"] += f" This model misses the error of {percent(target)} that was asked for."
     summary = Summary(
         error=held_out.forecast,
         reconstruction_error=held_out.reconstruction,
@@ -52,11 +58,11 @@ def summarised(pool: Pool, outcome: Outcome) -> Model:
         mean_error=held_out.mean,
         training_error=replay.forecast,
         measured=(
-            f"a free run from {start} through {study.split}, by a model trained on the rest (only the "
-            f"compression saw all data). {outcome.afterwards}"
+            f"a free run from {start} through {study.split}{sampled}, by a model trained on the rest "
+            f"(only the compression saw all data). {outcome.afterwards}"
         ),
         step=float(np.median(np.concatenate([np.diff(run.times) for run in study.data]))),
-        choices=outcome.choices,
+        choices=choices,
         sizes=pool.trials() if "latent size" in outcome.choices else (),
         long_runs=LONG_RUNS,
         escapes=_escapes(study, final, latent),

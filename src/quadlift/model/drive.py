@@ -103,6 +103,14 @@ class Schedule:
         standard = (parameters - dynamics.drive_mean[m:]) / dynamics.drive_scale[m:]
         return solve(dynamics.weights, starts, self._elapsed, self._signal, standard)
 
+    def input_record(self) -> Inputs | None:
+        """The inputs wherever they bend or jump, which may be between the output times."""
+        if self.inputs is None:
+            return None
+        elapsed = np.union1d(self._elapsed, self._signal.breaks.clip(0, self._elapsed[-1]))
+        times = self.times[0] + elapsed * self._dynamics.time_unit
+        return Inputs(times, self._signal(elapsed) * self._scale + self._mean)
+
     def bridge_from(self, history: Run) -> "Schedule":
         """The schedule from the end of a history to the start of this one."""
         ends, inputs = np.array([history.times[-1], self.times[0]]), self._given

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from quadlift.model.drive import Inputs
+
 if TYPE_CHECKING:
     from quadlift.model.forecaster import Forecaster
 
@@ -21,6 +23,7 @@ class Forecast:
     inputs: np.ndarray | None
     parameters: np.ndarray | None
     at: np.ndarray | None = None  # positions that stand in for the training grid
+    input_record: Inputs | None = field(default=None, repr=False)
     start_misfit: float = field(default=0.0, repr=False)
 
     @cached_property
@@ -38,8 +41,11 @@ class Forecast:
     def warnings(self) -> tuple[str, ...]:
         """What left the range that the model was trained on, and from what time."""
         model = self.model
-        drive = model.drive(len(self.times), self.inputs, self.parameters)
-        notes = model.ranges.excursions(model.layout, self.times, self.latent, drive)
+        record = self.input_record
+        times = self.times[:1] if record is None else np.asarray(record.times)
+        drive = model.drive(len(times), record and record.values, self.parameters)
+        notes = model.ranges.latent_excursions(model.layout, self.times, self.latent)
+        notes += model.ranges.drive_excursions(model.layout, times, drive)
         if self.start_misfit > model.ranges.misfit:
             unlike = (
                 f"The start, at time {model.layout.clock.label(self.times[0])}, lies outside the trained "

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -114,9 +114,10 @@ class Forecaster:
         run, schedule = self._one_run(history), self._schedule(times, inputs, hold)
         begin, end = schedule.times[0], run.times[-1]
         start = state_at(self, run, min(begin, end), schedule.hold)
+        misfit = self._history_misfit(run, start) if begin >= end else 0.0
         if begin > end:
             start = self._from_latent(start, schedule.bridge_from(run), run.parameters).latent[-1]
-        return _announce(self._from_latent(start, schedule, run.parameters, at))
+        return _announce(replace(self._from_latent(start, schedule, run.parameters, at), start_misfit=misfit))
 
     def integrate(
         self, z0: ArrayLike, times: ArrayLike, inputs: InputsLike = None, parameters: ArrayLike | None = None
@@ -199,6 +200,11 @@ class Forecaster:
             nearest = self.decoder.decode(latent, drive)
         return np.sqrt(((nearest - scaled) ** 2).mean(axis=1))
 
+    def _history_misfit(self, history: Run, state: np.ndarray) -> float:
+        last = history[-1:]
+        drive = self.dynamics.standardise(self.drive(1, last.inputs, last.parameters))
+        return float(self.misfit(self.scaling.apply(last.flat()), state[None], drive)[0])
+
     def _from_snapshots(
         self, flat: np.ndarray, schedule: Schedule, parameters: np.ndarray, at: Any
     ) -> list[Forecast]:
@@ -224,12 +230,14 @@ class Forecaster:
             at = finite_numbers(at, "at")
             self._coordinate_decoder()
         _refuse_past_memory(len(starts) * len(schedule.times), self.latent_dim)
-        solution = schedule.solve(starts, parameters)
+        solution, record = schedule.solve(starts, parameters), schedule.input_record()
 
         def forecast(start: int, latent: np.ndarray) -> Forecast:
             inputs = None if schedule.inputs is None else schedule.inputs[: len(latent)]
             vector = parameters[start] if parameters.size else None
-            return Forecast(self, schedule.times[: len(latent)], latent, inputs, vector, at, misfits[start])
+            return Forecast(
+                self, schedule.times[: len(latent)], latent, inputs, vector, at, record, misfits[start]
+            )
 
         if solution.failure_time is None:
             return [forecast(start, latent) for start, latent in enumerate(solution.latent)]

@@ -15,15 +15,16 @@ class Ranges(NamedTuple):
     drive: np.ndarray  # (2, inputs + parameters), in the user's units
     misfit: float  # the largest reconstruction error that a familiar snapshot has
 
-    def excursions(
-        self, layout: Layout, times: np.ndarray, latent: np.ndarray, drive: np.ndarray
-    ) -> list[str]:
-        """A sentence for the latent path, and for each input and parameter, that leaves its range."""
-        notes = []
+    def latent_excursions(self, layout: Layout, times: np.ndarray, latent: np.ndarray) -> list[str]:
         strayed = np.flatnonzero(_outside(latent, self.latent, _LATENT_MARGIN)) // latent.shape[1]
-        if len(strayed):
-            subject = "The start lies outside" if strayed[0] == 0 else "The latent path leaves"
-            notes.append(f"{subject} the trained range from time {layout.clock.label(times[strayed[0]])}.")
+        if not len(strayed):
+            return []
+        subject = "The start lies outside" if strayed[0] == 0 else "The latent path leaves"
+        return [f"{subject} the trained range from time {layout.clock.label(times[strayed[0]])}."]
+
+    def drive_excursions(self, layout: Layout, times: np.ndarray, drive: np.ndarray) -> list[str]:
+        """A sentence for each input and parameter that leaves its range."""
+        notes = []
         names = [f"Input {n}" for n in layout.input_names] + [
             f"Parameter {n}" for n in layout.parameter_names
         ]

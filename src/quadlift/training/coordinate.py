@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from quadlift import parts
 from quadlift.autoencoders.coordinate import CoordinateDecoder, CoordinateNetwork, domains_of
 from quadlift.compression import Scaling
 from quadlift.data import Dataset
@@ -41,11 +42,13 @@ def train_coordinate_decoder(
     seed: int,
     work: Work,
     steps: int | None = None,
+    key: str | None = None,
 ) -> CoordinateDecoder:
     """Fit the `rows` of each run, given the latent state and the drive at those rows.
 
     `steps` is the most that are taken, by default `planned_steps`. There is no warm start: a network
     that is trained twice grows sharper than its data, and is worse between the snapshots.
+    With a `key` that identifies the data, the networks are checkpointed.
     """
     random = np.random.default_rng(seed)
     states = np.hstack([np.concatenate(latent), np.concatenate(drive)])
@@ -53,7 +56,8 @@ def train_coordinate_decoder(
     pool = Pool(TrainingRows(data, rows), states, decoder, random, work)
     steps = steps or planned_steps(len(states) * data.layout.size)
     train = partial(_train, pool, len(decoder.value_scaling.mean), -(-steps // ROUND_STEPS))
-    networks = work.map(train, random.spawn(NETWORKS), "Training the coordinate decoder")
+    key = key and parts.digest([key, rows, states, seed, steps])
+    networks = work.map(train, random.spawn(NETWORKS), "Training the coordinate decoder", key)
     return replace(decoder, networks=tuple(networks))
 
 

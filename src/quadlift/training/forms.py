@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift.dynamics.polynomial import in_coordinates, products, to_weights
 
-_MOST_WEIGHTS = 900  # past this, a second-order step costs seconds
+MOST_WEIGHTS = 1600  # past this, a second-order step costs seconds
 _LEAST_DAMPING = 2e-3
 
 
@@ -42,7 +42,7 @@ def quadratic_columns(r: int, drive: int, leading: int) -> np.ndarray:
     # With many inputs, their products give way.
     return (
         columns
-        if r * len(columns) <= _MOST_WEIGHTS
+        if r * len(columns) <= MOST_WEIGHTS
         else np.flatnonzero((first == 0) | (second <= min(leading, r, 6)))
     )
 

@@ -59,7 +59,7 @@ def network_start(table: Table, r: int, variant: int, random: np.random.Generato
     reads, faint_modes, mixing, leading, restraint = VARIANTS[variant]
     drive, strong = table.drive.shape[1], min(r, int((table.strengths > STRONG).sum()))
     if faint_modes and r > strong + 1:
-        restraint = FLEXIBLE  # nothing else can read them
+        restraint, leading = FLEXIBLE, min(leading, 6)  # nothing else can read them, and they multiply little
     width = min(table.parameter_count + max(reads, strong), table.observed.shape[1])
     encoder = Network(hidden_layer(width, _ENCODER_UNITS, random), np.empty((0, 0)))
     decoder = Network(hidden_layer(r + drive, _DECODER_UNITS, random), np.empty((0, 0)))
