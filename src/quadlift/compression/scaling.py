@@ -28,8 +28,8 @@ class Scaling:
         scaled /= self.scale
         return scaled
 
-    def undo(self, scaled: np.ndarray) -> np.ndarray:
-        flat = scaled * self.scale
+    def undo(self, scaled: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        flat = scaled * self.scale if out is None else np.multiply(scaled, self.scale, out=out)
         flat += self.mean
         return flat
 

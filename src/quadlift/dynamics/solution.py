@@ -17,7 +17,7 @@ from quadlift.dynamics.signal import DEGREE, Signal
 from quadlift.precision import exact
 
 _ORDER = 12
-_TOLERANCE = 1e-10
+_TOLERANCE = 1e-9
 _STEPS_PER_CALL = 64
 _MOST_LANES = 1024
 # Training data has latent states and time scales near 1; these lie far beyond any that a model learned.

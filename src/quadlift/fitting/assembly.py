@@ -8,6 +8,7 @@ from quadlift.autoencoders.compressed import CompressedEncoder, Network
 from quadlift.dynamics.polynomial import in_coordinates, to_tensor, to_weights
 from quadlift.fitting.study import Study
 from quadlift.model.forecaster import Decoder, Encoder, Forecaster
+from quadlift.model.history import NOTICEABLE_NOISE
 from quadlift.model.ranges import Ranges
 from quadlift.training.forms import Bounded, Free
 from quadlift.training.objective import Candidate
@@ -27,7 +28,7 @@ def from_parts(
 ) -> Forecaster:
     """`span` is how far ahead the dynamics were trained, and so how much of a history they can explain."""
     units, data = study.reduced.units, study.data
-    memory = units.time_unit * min(span, 20.0 if study.reduced.mode_noise > 0.005 else 5.0)
+    memory = units.time_unit * min(span, 20.0 if study.reduced.mode_noise > NOTICEABLE_NOISE else 5.0)
     drive = np.concatenate([run.drive for run in study.reduced.runs]) * units.drive_scale + units.drive_mean
     unbounded = Ranges(np.tile([[-np.inf], [np.inf]], len(weights)), _extremes(drive), np.inf)
     dynamics = replace(units, weights=weights)

@@ -42,6 +42,7 @@ def scored(candidate: Candidate, *tables: Table, has_path: bool = False) -> Scor
     # The fine detail of a front is the decoder's business, and says little about the latent path.
     is_leading = np.arange(table.coefficients.shape[1]) < leading_modes(latent.shape[1])
     errors = np.minimum(np.array(by_mode) @ np.where(is_leading, 1, _DETAIL_WEIGHT), _WORST**2)
+    errors[0] = np.maximum(errors[0], tables[0].noise ** 2)  # anything lower is fitted noise
     training, last = _combined(errors[0]), _combined(errors[-1])
     escapes = count_escapes(candidate.form.weights, latent, table.drive, min(3 * tables[0].longest, 150))
     # Held-out data is scarce and its verdict noisy, so the fit to the training data keeps a say of its own.

@@ -14,6 +14,7 @@ from quadlift.training.objective import Candidate
 from quadlift.training.table import Table
 
 _CLOSE = 1.5  # times the best score
+_SIMPLER = 0.97
 
 
 def choose(pool: Pool) -> tuple[list[Scored], str | None]:
@@ -30,10 +31,12 @@ def choose(pool: Pool) -> tuple[list[Scored], str | None]:
     larger = _eligible(pool, size + 1) if reason and pool.options.dynamics == "bounded" else []
     if larger and (not ranked or _CLOSE * larger[0].score < ranked[0].score):
         ranked, reason = larger, f"{size + 1}, one more than free dynamics need, to make up for the bound."
-    if reason and ranked:
-        # The score weighs more than the held-out error, but must not pass over a plain model that beats that.
+    if ranked:
+        # The score weighs more than the held-out error, but must not pass over a plain model that equals that.
         close = [r for r in ranked if r.candidate.kind in PLAIN_KINDS and r.score <= _CLOSE * ranked[0].score]
-        best = min([ranked[0], *close], key=lambda result: result.error)
+        best = min(
+            [ranked[0], *close], key=lambda r: r.error * (_SIMPLER if r.candidate.kind in PLAIN_KINDS else 1)
+        )
         ranked = sorted(ranked, key=lambda result: result is not best)
     if not ranked:
         raise FitError(

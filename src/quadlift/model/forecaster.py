@@ -160,7 +160,7 @@ class Forecaster:
             return probes if self.layout.named else next(iter(probes.values()))
         flat = np.empty((len(rows), self.layout.size))
         for block in self.row_blocks(len(rows)):
-            flat[block] = self.scaling.undo(self.decoder.decode(rows[block], drive[block]))
+            self.scaling.undo(self.decoder.decode(rows[block], drive[block]), out=flat[block])
         return self.layout.unflatten(flat.reshape(*latent.shape[:-1], self.layout.size))
 
     def operators(self, parameters: ArrayLike | None = None) -> QuadraticSystem:

@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.autoencoders.compressed import Network
+from quadlift.model.history import NOTICEABLE_NOISE
 from quadlift.training.forms import Bounded, Free
 from quadlift.training.probes import Drift, Probes
 from quadlift.training.projection import Regression, Ridge
@@ -28,6 +29,7 @@ _START_WEIGHT = 0.3  # of the encoder's weight, added to the rows that forecasts
 _LINEAR_PRIOR, _INPUT_PRODUCT_PRIOR, _INPUT_UNIT_PRIOR = 1e-4, 1.0, 100.0
 _DECODER_RIDGE = Ridge(1e-5, 1e-3)
 _LEADING_MODES = 8
+_NOISY_HIDDEN_PRIOR = 3.0
 _EXACT = 1e-8  # a misfit that only rounding can lower
 
 
@@ -122,9 +124,7 @@ class Objective:
             share = share * (table.amplification(restart, jacobians) if candidate.span else 1)
         self._encoder_share = weight / r * share
         self._encoder_ridge = candidate.restraint.encoder.times(weight / r)
-        self.priors = np.concatenate(
-            [np.zeros(sizes[0]), *_priors(candidate, table.input_count, table.drive.shape[1])]
-        )
+        self.priors = np.concatenate([np.zeros(sizes[0]), *_priors(candidate, table)])
 
     def at(self, unknowns: np.ndarray, misfit: float) -> Point:
         _, own, decoding, encoding = np.split(unknowns, self._ends[:-1])
@@ -164,10 +164,12 @@ class Objective:
         return self.table.share[:, None] * np.hstack([np.ones((len(latent), 1)), latent])
 
 
-def _priors(candidate: Candidate, inputs: int, drive: int) -> list[np.ndarray]:
+def _priors(candidate: Candidate, table: Table) -> list[np.ndarray]:
     """On W's free columns and on both hidden layers. Inputs act linearly unless the data shows otherwise."""
     r, restraint = candidate.size, candidate.restraint
-    is_input = np.isin(np.arange(1 + r + drive), 1 + r + np.arange(inputs))
+    if table.noise > NOTICEABLE_NOISE:  # the fewer the rows, the sooner sharp units fit the noise
+        restraint = restraint._replace(hidden=max(restraint.hidden, _NOISY_HIDDEN_PRIOR / len(table.row)))
+    is_input = np.isin(np.arange(1 + r + table.drive.shape[1]), 1 + r + np.arange(table.input_count))
     first, second = (index[candidate.form.columns] for index in np.triu_indices(len(is_input)))
     on_products = np.where(is_input[first] | is_input[second], _INPUT_PRODUCT_PRIOR, restraint.quadratic)
     is_growth = second == 1 + np.arange(r)[:, None]

@@ -8,6 +8,7 @@ import numpy as np
 from quadlift.compression.spectrum import tail_energies
 from quadlift.dynamics.polynomial import extended, to_tensor
 from quadlift.dynamics.signal import DEGREE, interpolate
+from quadlift.model.history import NOTICEABLE_NOISE
 from quadlift.training.observation import Observer
 from quadlift.training.rollout import Steps
 from quadlift.training.series import Reduced
@@ -42,6 +43,7 @@ class Table:
     share: np.ndarray
     input_count: int
     strengths: np.ndarray  # of the guesses at the state, as in `Observer`
+    noise: float  # within the modes
     exact_starts: bool  # whether one row's encoding is free of noise
 
     @property
@@ -125,8 +127,15 @@ def tabulate(
         values = run.coefficients[rows], run.drive[rows], observed[number][rows - skipped[number]]
         columns.append((*place, *values, np.gradient(rows)))
     *others, share = map(np.concatenate, zip(*columns, strict=True))
-    exact_starts = reduced.mode_noise < 0.005 and not len(observer.lags)
-    return Table(*others, share / share.sum(), reduced.input_count, observer.strengths, exact_starts)  # type: ignore[arg-type, call-arg]
+    exact_starts = reduced.mode_noise < NOTICEABLE_NOISE and not len(observer.lags)
+    return Table(
+        *others,
+        share / share.sum(),
+        reduced.input_count,
+        observer.strengths,
+        reduced.mode_noise,
+        exact_starts,
+    )  # type: ignore[arg-type, call-arg]
 
 
 def _stretches(reduced: Reduced, parts: list[Part], most_rows: int) -> list[tuple[int, np.ndarray]]:
