@@ -57,7 +57,7 @@ def _trained(job: Job) -> Candidate | None:
         start = network_start(table, job.size, job.variant, random)
         start = replace(start, restraint=STEADY) if job.kind == "steady" else start
     trained = climb(start, table, _SEARCH_STEPS if job.start is None else _REFINING_STEPS, random)
-    if trained and job.start and not job.held_out and job.size <= _LARGEST_FOR_ROUNDS:
+    if trained and job.start and not job.held_out and table.exact_starts and job.size <= _LARGEST_FOR_ROUNDS:
         trained = _in_further_rounds(trained, scored(job.start, table).score, table, random)
     return trained and with_all_detail(trained, table, random)
 

@@ -32,7 +32,7 @@ def choose(pool: Pool) -> tuple[list[Scored], str | None]:
     if larger and (not ranked or _CLOSE * larger[0].score < ranked[0].score):
         ranked, reason = larger, f"{size + 1}, one more than free dynamics need, to make up for the bound."
     if ranked:
-        # The score weighs more than the held-out error, but must not pass over a plain model that equals that.
+        # Whatever else the score weighs, a plain model that does as well on held-out data wins.
         close = [r for r in ranked if r.candidate.kind in PLAIN_KINDS and r.score <= _CLOSE * ranked[0].score]
         best = min(
             [ranked[0], *close], key=lambda r: r.error * (_SIMPLER if r.candidate.kind in PLAIN_KINDS else 1)

@@ -24,7 +24,7 @@ from quadlift.training.table import Table
 from quadlift.training.tangents import Tangents
 
 _ENCODER_WEIGHT = 0.4
-_NOISY_ENCODER_WEIGHT = 0.003  # once the path has formed, an encoder of noisy rows only disturbs it
+_NOISY_ENCODER_WEIGHT = 0.02  # once the path has formed; any less, and z can stray from what the rows show
 _START_WEIGHT = 0.3  # of the encoder's weight, added to the rows that forecasts most often start from
 _LINEAR_PRIOR, _INPUT_PRODUCT_PRIOR, _INPUT_UNIT_PRIOR = 1e-4, 1.0, 100.0
 _DECODER_RIDGE = Ridge(1e-5, 1e-3)
