@@ -123,7 +123,7 @@ _KINDS = {
     "network": "networks round quadratic dynamics.",
     "bounded network": "networks round bounded quadratic dynamics.",
     "bounded linear": "a linear encoder and decoder round bounded quadratic dynamics.",
-    "linear": "a linear model, which forecast better than the networks.",
-    "linear operator inference": "POD with linear operator inference, which beat the networks.",
+    "linear": "a linear model, which forecast at least as well as the networks.",
+    "linear operator inference": "POD with linear operator inference, which did as well as the networks.",
     "operator inference": "POD with operator inference.",
 }
