@@ -10,7 +10,7 @@ from benchmarks.measuring import fresh
 FIGURE = "paper-findings.png"
 # The case, its resolution, the latent size, and the steps that two cores manage in about a minute.
 FINDINGS = {
-    "Reactor, 301 snapshots, forecast from t = 60 to 120": ("reactor", 301, 2, 8000),
+    "Reactor, 201 snapshots, forecast from t = 60 to 120": ("reactor", 201, 2, 15_000),
     "Burgers, 64 × 64, between the training snapshots": ("burgers", 64, 1, 6000),
 }
 METHODS = {"paper": "the paper's training", "opinf": "POD with operator inference"}
