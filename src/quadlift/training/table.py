@@ -1,7 +1,7 @@
 """The rows that one training uses: thinned where data is dense, and spread stretches where it is long."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -126,16 +126,11 @@ def tabulate(
         place = rows == rows[0], np.full(len(rows), number), rows, times - times[0], to_cubic @ drive
         values = run.coefficients[rows], run.drive[rows], observed[number][rows - skipped[number]]
         columns.append((*place, *values, np.gradient(rows)))
-    *others, share = map(np.concatenate, zip(*columns, strict=True))
+    by_row: list[Any] = [np.concatenate(column) for column in zip(*columns, strict=True)]
+    by_row[-1] = by_row[-1] / by_row[-1].sum()
     exact_starts = reduced.mode_noise < NOTICEABLE_NOISE and not len(observer.lags)
-    return Table(
-        *others,
-        share / share.sum(),
-        reduced.input_count,
-        observer.strengths,
-        reduced.mode_noise,
-        exact_starts,
-    )  # type: ignore[arg-type, call-arg]
+    overall: list[Any] = [reduced.input_count, observer.strengths, reduced.mode_noise, exact_starts]
+    return Table(*by_row, *overall)
 
 
 def _stretches(reduced: Reduced, parts: list[Part], most_rows: int) -> list[tuple[int, np.ndarray]]:
