@@ -51,7 +51,7 @@ def train_on_everything(pool: Pool, ranked: list[Scored]) -> tuple[Candidate, Ta
     best, study = ranked[0].candidate, pool.study
     rows = 3000 if best.size <= 3 else 1500 if best.size <= 5 else 1200
     # Only more rows average noise out.
-    table = study.table(study.everything, rows if pool.training_table(best.size).exact_starts else 3 * rows)
+    table = study.table(study.everything, rows if pool.training_table(best.size).exact_starts else 2 * rows)
     kind = best.kind if best.kind in opinf.KINDS else "refined"
     starts = map(restrained, _two_best(ranked))
     jobs = [Job(kind, best.size, i, pool.options.seed, table, (), start) for i, start in enumerate(starts)]
