@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from quadlift.dynamics.lift import Lift
 from quadlift.dynamics.signal import interpolate
 
 Array = Any  # NumPy, or any array that follows the array API
@@ -33,6 +34,7 @@ class CompressedEncoder:
     """z = network(observation @ mixing), the observation being the POD coefficients, then the drive.
 
     Where one snapshot does not determine the future, the observation also holds its values `lags` earlier.
+    With a `lift`, the network gives only the base states, and z is constructed from those.
     """
 
     modes: np.ndarray
@@ -40,6 +42,7 @@ class CompressedEncoder:
     centre: np.ndarray
     mixing: np.ndarray
     network: Network
+    lift: Lift | None = None
 
     def encode(self, scaled: Array, drive: Array) -> Array:
         return self.encode_observation(self.observe(scaled, drive))
@@ -48,7 +51,10 @@ class CompressedEncoder:
         return scaled.__array_namespace__().concat([scaled @ self.modes.T, drive], axis=1)
 
     def encode_observation(self, observation: Array) -> Array:
-        return self.network((observation - self.centre) @ self.mixing)
+        base = self.network((observation - self.centre) @ self.mixing)
+        if self.lift is None:
+            return base
+        return self.lift(base, observation[:, len(self.modes) : len(self.centre) // (1 + len(self.lags))])
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from quadlift.autoencoders.coordinate import CoordinateDecoder
 from quadlift.compression import Scaling
 from quadlift.data import Dataset, Layout, Run
 from quadlift.dynamics import Dynamics, QuadraticSystem
+from quadlift.dynamics.lift import Lift
 from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning, OptionError
 from quadlift.model.drive import InputsLike, Schedule, checked_rows, checked_values, finite_numbers
 from quadlift.model.forecast import Forecast
@@ -41,6 +42,11 @@ class Forecaster:
     @property
     def latent_dim(self) -> int:
         return len(self.dynamics.weights)
+
+    @property
+    def lift(self) -> Lift | None:
+        """How z is constructed from its first entries, unless all of it was learned."""
+        return self.encoder.lift if isinstance(self.encoder, CompressedEncoder) else None
 
     @property
     def history_span(self) -> float:
