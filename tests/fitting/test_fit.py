@@ -197,4 +197,5 @@ def test_an_interrupted_fit_resumes_to_the_same_model_without_training_again(tmp
     monkeypatch.setattr("quadlift.training.coordinate.Descent", None)
     model = ql.fit(front, **options)
     np.testing.assert_array_equal(model.decode([[0.3]]), finished[0].decode([[0.3]]))
+    del model
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]

@@ -1,5 +1,9 @@
+import multiprocessing
 import os
 import socket
+import subprocess
+import sys
+import threading
 
 import dask.array as da
 import distributed
@@ -8,7 +12,7 @@ import pytest
 
 from quadlift.compression import compress, tiles
 from quadlift.data import Dataset
-from quadlift.errors import DataError, OptionError
+from quadlift.errors import DataError, FitError, OptionError
 from quadlift.fitting import fit
 from quadlift.work import Work, cluster
 
@@ -94,3 +98,40 @@ def test_a_fit_on_the_cluster_gives_the_local_model(address):
     )
     np.testing.assert_allclose(remote.operators().A, local.operators().A, atol=1e-9)
     np.testing.assert_allclose(abs(np.linalg.eigvals(remote.operators().A)), 1, atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_leaves_its_parents_client_alone(address):
+    def child():
+        with Work(checkpoint=False) as work:
+            assert work.map(abs, [-1], "Asking") == [1]
+
+    with distributed.Client(address):
+        process = multiprocessing.get_context("fork").Process(target=child, daemon=True)
+        process.start()
+        process.join(60)
+    assert process.exitcode == 0
+
+
+@pytest.mark.parametrize("moment", ["before", "during"])
+def test_a_lost_scheduler_is_a_fit_error(moment, tmp_path, monkeypatch):
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
+    script = (
+        "import distributed, time\n"
+        "local = distributed.LocalCluster(n_workers=0, host='127.0.0.1', dashboard_address=None,"
+        " processes=False, protocol='tcp://')\n"
+        "print(local.scheduler_address, flush=True)\n"
+        "time.sleep(300)\n"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, text=True) as scheduler:
+        try:
+            address = scheduler.stdout.readline().strip()
+            with pytest.raises(FitError, match="scheduler was lost"), Work(address, checkpoint=False) as work:
+                if moment == "before":
+                    scheduler.kill()
+                    scheduler.wait()
+                    assert work.cluster_threads
+                threading.Timer(0.3, scheduler.kill).start()
+                work.map(abs, [1, 2], "Waiting for a worker")
+        finally:
+            scheduler.kill()

@@ -1,14 +1,16 @@
+import multiprocessing
 import os
 import signal
 import threading
 import time
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
 from quadlift.errors import FileError
-from quadlift.work import Work, checkpoints, report
+from quadlift.work import Work, checkpoints, report, saving, threads
 
 
 @pytest.fixture
@@ -136,3 +138,30 @@ def test_progress_goes_to_standard_error_as_plain_text(capsys, progress, shown):
         advance()
     out, err = capsys.readouterr()
     assert (out, "Fitting [/bold]" in err) == ("", shown)
+
+
+@pytest.mark.parametrize("ending", ["saved", "dropped", "failed to save"])
+def test_checkpoints_stay_for_a_result_until_it_is_saved(ending, tmp_path, monkeypatch):
+    monkeypatch.delattr("sys.last_value", raising=False)
+    with Work(checkpoint=tmp_path) as work:
+        work.map(Squares().compute, range(3), "Squaring", "k")
+        result = work.until_saved(Squares())
+    assert len(os.listdir(tmp_path)) == 3
+    if ending == "saved":
+        with saving(result):
+            pass
+        assert not os.listdir(tmp_path)
+    if ending == "failed to save":
+        with suppress(OSError), saving(result):
+            raise OSError
+    del result
+    assert len(os.listdir(tmp_path)) == (3 if ending == "failed to save" else 0)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_child_forked_while_the_lock_is_held_can_work():
+    process = multiprocessing.get_context("fork").Process(target=Work().map, args=(abs, [1], ""), daemon=True)
+    with threads._blas_lock:
+        process.start()
+    process.join(60)
+    assert process.exitcode == 0

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 import quadlift as ql
 from quadlift.cli.options import Json, ModelFile, Numbers, numbers
-from quadlift.cli.outputs import check_output, print_json
+from quadlift.cli.outputs import Overwrite, check_output, print_json
+from quadlift.cli.recognition import is_export, is_figure
 from quadlift.errors import OptionError
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def analyse(
     values: Numbers = None,
     diagram: Path | None = None,
     linearise: Path | None = None,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Find equilibria and limit cycles, and where their stability changes.
@@ -36,8 +38,9 @@ def analyse(
         diagram: Draw the sweep in this .png, .svg or .pdf file.
         linearise: Write (A, B, C, D) at the nearest equilibrium to this .mat or .npz file.
     """
-    for out in filter(None, (diagram, linearise)):
-        check_output(out, [model])
+    for out, is_result in ((diagram, is_figure), (linearise, is_export)):
+        if out:
+            check_output(out, [model], is_result, overwrite)
     fitted = ql.load(model)
     drive = {"inputs": numbers(inputs, "--inputs"), "parameters": numbers(parameters, "--parameters")}
     results: dict[str, Any] = {}

@@ -7,7 +7,8 @@ from cyclopts import Parameter
 
 import quadlift as ql
 from quadlift.cli.options import UNAIDED, DataFiles, Json, ModelFile, Progress, Reading, given
-from quadlift.cli.outputs import check_output, print_json
+from quadlift.cli.outputs import Overwrite, check_output, print_json
+from quadlift.cli.recognition import is_page
 
 
 def evaluate(
@@ -34,6 +35,7 @@ def report(
         str, Parameter(help="Data to compare with; without any, the page shows the model alone.")
     ],
     out: Path,
+    overwrite: Overwrite = False,
     progress: Progress = None,
     reading: Reading = UNAIDED,
 ) -> None:
@@ -42,7 +44,7 @@ def report(
     Args:
         out: The page to write, such as report.html.
     """
-    check_output(out, [model, *files])
+    check_output(out, [model, *files], is_page, overwrite)
     fitted = ql.load(model)
     data = ql.read(files, like=fitted.layout, **given(reading)) if files else None
     ql.report(fitted, data, out, progress=progress)

@@ -1,16 +1,22 @@
 """The paper's two examples, from simulation to figure."""
 
 import time
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import quadlift as ql
 from quadlift.atomic import check_writable, replacing
+from quadlift.cli.outputs import Overwrite, check_output
 from quadlift.errors import FileError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 _FOLDER = Path("demo")
 
 
-def reactor(*, out: Path = _FOLDER) -> None:
+def reactor(*, out: Path = _FOLDER, overwrite: Overwrite = False) -> None:
     """Learn an oscillating tubular reactor with two latent states, and forecast as far again.
 
     Args:
@@ -23,6 +29,7 @@ def reactor(*, out: Path = _FOLDER) -> None:
     run = ql.problems.reactor(np.linspace(0, 120, 2401))[0]
     earlier, later = run[:1201], run[1201:]
     for path, part in zip(data_paths, (earlier, later), strict=True):
+        check_output(path, [], partial(_holds, part.states), overwrite)
         with replacing(path) as scratch:
             np.savez(scratch, states=part.states, times=part.times)
 
@@ -57,6 +64,17 @@ def burgers(*, out: Path = _FOLDER, cells: int | None = None) -> None:
     ql.plots.save(ql.plots.states(comparison), figure)
     ql.plots.animate(comparison, animation)
     print(f"\nWrote {', '.join(names)} in {out}")
+
+
+def _holds(states: "np.ndarray", path: Path) -> bool:
+    """Whether the file is the simulation of an earlier demo."""
+    import numpy as np
+
+    try:
+        found = ql.read(path)[0].states
+    except ql.QuadliftError:
+        return False
+    return np.shape(found) == states.shape and np.allclose(found, states, rtol=1e-3)
 
 
 def _prepare(folder: Path, names: tuple[str, ...]) -> list[Path]:

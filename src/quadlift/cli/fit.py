@@ -8,7 +8,8 @@ from cyclopts import Parameter
 
 import quadlift as ql
 from quadlift.cli.options import UNAIDED, DataFiles, Flag, Progress, Reading, given
-from quadlift.cli.outputs import check_output
+from quadlift.cli.outputs import Overwrite, check_output
+from quadlift.cli.recognition import is_model
 from quadlift.errors import OptionError
 
 
@@ -51,6 +52,7 @@ _UNTUNED = Fitting()
 def fit(
     *files: DataFiles,
     out: Path,
+    overwrite: Overwrite = False,
     no_checkpoint: Flag = False,
     fitting: Fitting = _UNTUNED,
     reading: Reading = UNAIDED,
@@ -63,7 +65,7 @@ def fit(
     """
     if no_checkpoint and fitting.checkpoint:
         raise OptionError("Pass --checkpoint or --no-checkpoint, not both.")
-    check_output(out, files)
+    check_output(out, files, is_model, overwrite)
     options = given(fitting)
     if no_checkpoint:
         options["checkpoint"] = False

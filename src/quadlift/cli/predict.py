@@ -11,7 +11,8 @@ from cyclopts import Parameter
 
 import quadlift as ql
 from quadlift.cli.options import UNAIDED, Flag, ModelFile, Numbers, Reading
-from quadlift.cli.outputs import check_output, is_among
+from quadlift.cli.outputs import Overwrite, check_output, is_among, may_hold_data
+from quadlift.cli.recognition import is_forecast
 from quadlift.errors import BlowUpError, OptionError
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def predict(
     history: Flag = False,
     hold: bool | None = None,
     at: Numbers = None,
+    overwrite: Overwrite = False,
     reading: Reading = UNAIDED,
 ) -> None:
     """Forecast from a start, and stream the result to a file.
@@ -61,7 +63,7 @@ def predict(
     layout, clock = fitted.layout, fitted.layout.clock
     inputs_file = reading.inputs if reading.inputs and os.path.exists(reading.inputs) else None
     sources = [str(model), start, *(name for name in (inputs_file, at) if name and os.path.exists(name))]
-    check_output(out, sources)
+    check_output(out, sources, is_forecast, overwrite)
 
     reading = replace(reading, inputs=None) if inputs_file else reading
     begin = read_beginning(start, reading, layout, run, from_, history or fitted.needs_history)
@@ -124,7 +126,7 @@ def _keep_part(part: "ql.Forecast", times: "np.ndarray", out: Path, sources: lis
     for note in part.warnings:
         warnings.warn(note, ql.ExtrapolationWarning, stacklevel=1)
     path = out.with_stem(f"{out.stem}.partial")
-    while is_among(path, sources):
+    while is_among(path, sources) or may_hold_data(path, is_forecast):
         path = path.with_stem(f"{path.stem}.partial")
     ql.write(part, path)
     reached = part.model.layout.clock.label(part.times[-1])

@@ -63,7 +63,7 @@ def fit(
             pool = Pool(study, options, work)
             outcome = (_as_in_the_paper if training == "paper" else _by_search)(pool, work)
             with work.task("Testing the model", None):
-                return summarised(pool, outcome)
+                return work.until_saved(summarised(pool, outcome))
 
 
 def _by_search(pool: Pool, work: Work) -> Outcome:

@@ -8,6 +8,7 @@ from quadlift.model import archive
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.notebook import model_html
 from quadlift.model.summary import Summary
+from quadlift.work import saving
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,7 +18,8 @@ class Model(Forecaster):
     summary: Summary
 
     def save(self, path: PathLike) -> None:
-        archive.write(self, path)
+        with saving(self):
+            archive.write(self, path)
 
     def __str__(self) -> str:
         parameters = self.dynamics.drive_mean[len(self.layout.input_names) :]

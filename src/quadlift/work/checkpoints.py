@@ -2,10 +2,14 @@
 
 import functools
 import hashlib
+import os
 import shutil
+import sys
 import time
 import warnings
-from contextlib import suppress
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +22,8 @@ _WORTH_BYTES_PER_SECOND = 1e8
 _STALE_SECONDS = 14 * 86400
 _SUFFIX = ".checkpoint"
 
+_unsaved: weakref.WeakKeyDictionary[Any, "Checkpoints"] = weakref.WeakKeyDictionary()
+
 
 class Checkpoints:
     """`folder` None is the user's cache folder; a named one keeps every result, however cheap."""
@@ -26,6 +32,8 @@ class Checkpoints:
         self._named = folder is not None
         self._folder = _cache_folder() if folder is None else Path(folder)
         self._used: set[Path] = set()
+        self.is_held = False  # for a result that is not saved yet
+        self._saving_failed = False
         if self._named:
             self._make_folder()
             atomic.check_writable(self._path(""))
@@ -51,8 +59,19 @@ class Checkpoints:
         except FileError as failure:
             warnings.warn(f"This work cannot resume if it is interrupted. {failure}", stacklevel=1)
 
+    def hold_for(self, result: Any) -> None:
+        """Keep the checkpoints until `result` is saved, or is let go of by a program that has not failed."""
+        self.is_held, _unsaved[result] = True, self
+        weakref.finalize(result, self._let_go, os.getpid())
+
+    def _let_go(self, owner: int) -> None:
+        has_failed = self._saving_failed or hasattr(sys, "last_value") or sys.exception()
+        if self.is_held and owner == os.getpid() and not has_failed:
+            self.clear()
+
     def clear(self) -> None:
         """Remove what this work used and, in the cache folder, what others abandoned long ago."""
+        self.is_held = False
         for path in self._used:
             with suppress(OSError):
                 path.unlink()
@@ -73,6 +92,17 @@ class Checkpoints:
             raise FileError(
                 f"Cannot keep checkpoints in {self._folder}: {failure.strerror}. Name a writable folder."
             ) from failure
+
+
+@contextmanager
+def saving(result: Any) -> Iterator[None]:
+    """Wrap the saving of a result, after which the checkpoints that were held for it can go."""
+    held = _unsaved.get(result)
+    if held:
+        held._saving_failed = True
+    yield
+    if held and held.is_held:
+        held.clear()
 
 
 def _cache_folder() -> Path:

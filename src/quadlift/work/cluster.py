@@ -1,28 +1,40 @@
 """Jobs on a `dask.distributed` cluster, whose scheduler reruns those of a worker that is lost."""
 
 import functools
+import os
 import sys
 import uuid
 import warnings
-from collections.abc import Callable, Generator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 from quadlift.errors import FitError, OptionError
 from quadlift.work.threads import one_blas_thread
 
 _CONNECT_SECONDS = 10
+_inherited: list[Any] = []  # clients of a parent process, which would never answer in this one
+
+
+def _active_client() -> Any:
+    # Whoever made a client has imported the library; nobody else should pay for that.
+    imported = sys.modules.get("distributed")
+    try:
+        return imported and imported.default_client()
+    except (AttributeError, ValueError):  # half imported, or without a client
+        return None
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: _inherited.append(_active_client()))
 
 
 def find_client(scheduler: Any, stack: ExitStack) -> Any:
     """The client that was passed, a new one for an address (closed with `stack`), the active one or None."""
     if scheduler is None:
-        # Whoever made a client has imported the library; nobody else should pay for that.
-        imported = sys.modules.get("distributed")
-        try:
-            return imported and imported.default_client()
-        except ValueError:
-            return None
+        client = _active_client()
+        return None if client in _inherited else client
     try:
         import distributed
     except ImportError as failure:
@@ -38,6 +50,11 @@ def find_client(scheduler: Any, stack: ExitStack) -> Any:
         ) from failure
 
 
+def thread_count(client: Any) -> int:
+    with _needing_scheduler(client):
+        return max(sum(client.nthreads().values()), 1)
+
+
 def run_on_cluster(
     client: Any, jobs: Sequence[Callable[[], Any]], in_order: bool
 ) -> Generator[tuple[int, Any], None, None]:
@@ -47,16 +64,17 @@ def run_on_cluster(
     name = f"quadlift-{uuid.uuid4().hex}"
     futures = {}
     try:
-        with warnings.catch_warnings():
-            # Scattered data would be lost with its worker, so each job carries its own.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            for index, job in enumerate(jobs):
-                # As an argument, the job's dataclasses and tuples would be taken apart by Dask.
-                futures[client.submit(functools.partial(_run, job), key=f"{name}-{index}")] = index
-        for future in list(futures) if in_order else distributed.as_completed(futures, loop=client.loop):
-            yield futures[future], future.result()
-            del futures[future]
-            future.release()
+        with _needing_scheduler(client):
+            with warnings.catch_warnings():
+                # Scattered data would be lost with its worker, so each job carries its own.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                for index, job in enumerate(jobs):
+                    # As an argument, the job's dataclasses and tuples would be taken apart by Dask.
+                    futures[client.submit(functools.partial(_run, job), key=f"{name}-{index}")] = index
+            for future in list(futures) if in_order else distributed.as_completed(futures, loop=client.loop):
+                yield futures[future], future.result()
+                del futures[future]
+                future.release()
     except distributed.KilledWorker as failure:
         raise FitError(
             "One job ended every Dask worker that tried it, most likely for lack of memory. "
@@ -64,7 +82,27 @@ def run_on_cluster(
         ) from failure
     finally:
         if futures and client.status == "running":
-            client.cancel(list(futures))
+            with suppress(OSError):  # the scheduler may be gone
+                client.cancel(list(futures))
+
+
+@contextmanager
+def _needing_scheduler(client: Any) -> Iterator[None]:
+    """Dask reports a lost scheduler by errors of many kinds, depending on what it was doing."""
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except Exception as failure:
+        is_cut_off = isinstance(failure, CancelledError | CommClosedError) or isinstance(
+            failure.__cause__, CommClosedError
+        )
+        if client.status == "running" and not is_cut_off:
+            raise
+        raise FitError(
+            "The connection to the Dask scheduler was lost, or the scheduler cancelled the work. "
+            "Start it again and repeat the fit, which resumes from its checkpoints."
+        ) from failure
 
 
 def _run(job: Callable[[], Any]) -> Any:

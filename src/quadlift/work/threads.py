@@ -14,6 +14,16 @@ _blas_limit = ExitStack()
 _blas_users = 0
 
 
+def _renew_lock() -> None:
+    """A forked child has none of the threads that might hold it."""
+    global _blas_lock
+    _blas_lock = threading.Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_lock)
+
+
 class _Abandoned(BaseException):
     """Unwinds a job whose result nobody waits for any more."""
 

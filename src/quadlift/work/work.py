@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from quadlift.atomic import PathLike
 from quadlift.work.checkpoints import Checkpoints
-from quadlift.work.cluster import find_client, run_on_cluster
+from quadlift.work.cluster import find_client, run_on_cluster, thread_count
 from quadlift.work.progress import Bars
 from quadlift.work.threads import run_on_threads
 
@@ -19,6 +19,8 @@ Result = TypeVar("Result")
 
 class Work:
     """A context manager that runs jobs. Its checkpoints are removed when its block ends without an error.
+
+    A result that passes through `until_saved` keeps them for longer.
 
     Args:
         scheduler: the address of a Dask scheduler, or a client. By default the active client if there
@@ -46,13 +48,13 @@ class Work:
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
         self._stack.close()
         self._client = None
-        if failure is None and self._checkpoints:
+        if failure is None and self._checkpoints and not self._checkpoints.is_held:
             self._checkpoints.clear()
 
     @property
     def cluster_threads(self) -> int:
         """How many jobs the cluster runs at once; 0 without a cluster."""
-        return max(sum(self._client.nthreads().values()), 1) if self._client else 0
+        return thread_count(self._client) if self._client else 0
 
     def task(self, label: str, total: float | None) -> AbstractContextManager[Callable[..., None]]:
         """Show the progress of a serial loop: `with work.task(label, total) as advance`."""
@@ -102,6 +104,12 @@ class Work:
             start = time.monotonic()
             result = function(*arguments)
             self._checkpoints.save(key, result, time.monotonic() - start)
+        return result
+
+    def until_saved(self, result: Result) -> Result:
+        """Return `result`, for which the checkpoints stay until a `saving(result)` block succeeds."""
+        if self._checkpoints:
+            self._checkpoints.hold_for(result)
         return result
 
     def _run(

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from quadlift.atomic import replacing
+from quadlift.atomic import copy_permissions, replacing
 from quadlift.data import Field, Layout, Mesh
 from quadlift.errors import FileError, OptionError
 from quadlift.readers.contents import NOTE
@@ -54,6 +54,8 @@ def write_series(results: Results, index: Path) -> None:
             )
         ElementTree.indent(root)
         ElementTree.ElementTree(root).write(scratch, encoding="utf-8", xml_declaration=True)
+        if earlier:
+            copy_permissions(earlier, steps)
         steps.rename(folder)
     if earlier:
         with suppress(OSError):  # whatever else was put there stays
