@@ -1,9 +1,12 @@
 """Compile the loops over time with Numba, once for each installation."""
 
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core import event
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -11,4 +14,29 @@ def kernel(function: Callable[..., Any]) -> Any:
 
     Numba's cache notices a change to that file alone.
     """
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(function)
+    compiled = numba.njit(nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})(function)
+    with suppress(RuntimeError):  # no folder can be written to, which only costs time
+        compiled.enable_caching()
+        _notice.is_kept = True
+    return compiled
+
+
+class _Notice(event.Listener):
+    """Explains the wait when the first kernel that is not in the cache is compiled."""
+
+    is_due, is_kept = True, False
+
+    def on_start(self, started: event.Event) -> None:
+        if self.is_due and started.data["dispatcher"].py_func.__module__.startswith("quadlift."):
+            self.is_due = False
+            again = (
+                "once after installing" if self.is_kept else "in every process until NUMBA_CACHE_DIR is set"
+            )
+            print(f"quadlift is compiling its kernels, which takes some seconds {again}.", file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+_notice = _Notice()
+event.register("numba:compile", _notice)

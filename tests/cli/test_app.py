@@ -29,15 +29,11 @@ def test_help_lists_the_verbs_and_imports_no_arrays():
     assert not {"numpy", "jax"} & imported(result)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is moved by an XDG variable")
-def test_predict_imports_little_and_keeps_its_compiled_code_in_private(save):
+def test_predict_imports_little(save):
     save(model_of())
     result = process("predict m.quadlift --start run.npz --until 1 --out f.npz", "-X", "importtime")
     assert result.returncode == 0
-    assert not {"pandas", "xarray", "matplotlib", "optax", "dask", "scipy.interpolate"} & imported(result)
-    folder = Path("cache/quadlift/jax")
-    assert folder.stat().st_mode & 0o777 == 0o700
-    assert list(folder.iterdir())
+    assert not {"pandas", "xarray", "matplotlib", "jax", "dask", "scipy.interpolate"} & imported(result)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cache folder is moved by an XDG variable")

@@ -28,7 +28,7 @@ def disturbed(model, start, times, seed=0):
 @pytest.mark.parametrize("offset", [0, 1e7])
 @pytest.mark.parametrize("kind", [float, complex])
 def test_error_is_the_fluctuation_error_of_all_runs(monkeypatch, offset, kind):
-    monkeypatch.setattr("quadlift.model.forecaster._BLOCK_VALUES", 500)
+    monkeypatch.setattr("quadlift.model.space._BLOCK_VALUES", 500)
     example = np.ones((3, 4, 5), kind)
     example[:, 1, 2] = np.nan
     model = model_of(like=ql.Dataset(example, [0, 1, 2]))

@@ -1,6 +1,7 @@
 """One contract for every kind of encoder and decoder, on models whose dynamics are known."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -175,3 +176,11 @@ def test_an_input_that_strays_between_the_output_times_is_reported():
     pulse = ql.Inputs([0, 4, 4.01, 10], [0.1, 0.9, 0.1, 0.1])
     forecast = model.integrate((0.2, 0), [0, 10], pulse)
     assert any(note.startswith("Input push is 0.9") and "time 4." in note for note in forecast.warnings)
+
+
+def test_a_large_model_prints_on_one_screen():
+    small = model_of()
+    weights = np.random.default_rng(0).normal(size=(64, 65 * 33))
+    large = replace(small, dynamics=replace(small.dynamics, weights=weights))
+    assert "dz2/dt" in str(small) and "64 equations with 137,280 terms" in str(large)
+    assert len(str(large).splitlines()) < 40 and len(large._repr_html_()) < 10_000

@@ -35,7 +35,7 @@ def test_frames_show_truth_forecast_and_error_and_are_decoded_once(monkeypatch):
     predicted = model.predict(data[0].states[0], TIMES).states
     decoded, decode = [], CompressedDecoder.decode
     monkeypatch.setattr(CompressedDecoder, "decode", lambda *a: decoded.append(len(a[1])) or decode(*a))
-    monkeypatch.setattr("quadlift.model.forecaster._BLOCK_VALUES", 200)
+    monkeypatch.setattr("quadlift.model.space._BLOCK_VALUES", 200)
 
     figure = plots.states(plots.compare(model, data))
 

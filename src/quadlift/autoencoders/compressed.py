@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadlift.dynamics.lift import Lift
-from quadlift.dynamics.signal import interpolate
+from quadlift.dynamics.signal import spline
 
 Array = Any  # NumPy, or any array that follows the array API
+
+_MANY_ACTIVATIONS = 4096  # fewer are not worth loading a kernel for
 
 
 class Network(NamedTuple):
@@ -23,10 +25,20 @@ class Network(NamedTuple):
     def features(self, x: Array) -> Array:
         xp = x.__array_namespace__()
         affine = xp.concat([xp.ones_like(x[:, :1]), x], axis=1)
-        return xp.concat([affine, xp.tanh(affine[:, : len(self.hidden)] @ self.hidden)], axis=1)
+        return xp.concat([affine, _tanh(affine[:, : len(self.hidden)] @ self.hidden)], axis=1)
 
     def __call__(self, x: Array) -> Array:
         return self.features(x) @ self.output
+
+
+def _tanh(x: Array) -> Array:
+    """May overwrite `x`."""
+    if not (isinstance(x, np.ndarray) and x.dtype == np.float64 and x.size >= _MANY_ACTIVATIONS):
+        return x.__array_namespace__().tanh(x)
+    from quadlift.autoencoders.activation import apply_tanh
+
+    apply_tanh(flat := x.ravel())
+    return flat.reshape(x.shape)
 
 
 @dataclass(frozen=True)
@@ -76,5 +88,5 @@ def with_history(times: np.ndarray, values: np.ndarray, lags: np.ndarray) -> tup
     if not len(lags):
         return values, np.ones(len(times), bool)
     elapsed = times - times[0]
-    past = interpolate(elapsed, values)(np.maximum(elapsed[:, None] - lags, 0))
+    past = spline(elapsed, values)(np.maximum(elapsed[:, None] - lags, 0))
     return np.hstack([values, past.reshape(len(times), -1)]), elapsed >= lags[-1] * (1 - 1e-6)

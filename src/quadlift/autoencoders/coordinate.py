@@ -4,10 +4,9 @@ It can place a front anywhere, which no combination of the snapshots can. A netw
 with an output for each of their components.
 """
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property, partial
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +17,13 @@ from quadlift.compression import Scaling
 from quadlift.data import Field
 from quadlift.data.arrays import numeric
 from quadlift.errors import OptionError
-from quadlift.precision import exact
-from quadlift.work.threads import core_count
+from quadlift.work.threads import run_on_threads
 
 Array = Any  # NumPy, or any array that follows the array API
 
 _TILE = 1024  # evaluations at a time: their activations stay in the processor's cache
-_FEW_POINTS = 64  # up to here NumPy is done before JAX has compiled
+_TILES_A_JOB = 32  # enough to be worth a thread
+_FEW_POINTS = 64  # probes, which are smooth enough to differentiate only in double precision
 
 
 class CoordinateNetwork(NamedTuple):
@@ -107,7 +106,7 @@ class CoordinateDecoder:
     def _values(self, states: np.ndarray, points: np.ndarray, channels: slice) -> np.ndarray:
         """(states, points, channels) in the user's units."""
         networks = tuple(network._replace(output=network.output[:, channels]) for network in self.networks)
-        outputs = (_direct if len(points) <= _FEW_POINTS else _compiled)(networks, states, points)
+        outputs = _everywhere(networks, states, points)
         return self.value_scaling.mean[channels] + self.value_scaling.scale[channels] * outputs
 
     def _checked(self, positions: ArrayLike) -> np.ndarray:
@@ -136,40 +135,24 @@ def mean_output(networks: tuple[CoordinateNetwork, ...], states: Array, points: 
     return sum(network(states, points) for network in networks) / len(networks)
 
 
-def _direct(networks: tuple[CoordinateNetwork, ...], states: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Every state at every point, on NumPy."""
-    rows = _TILE // len(points)
-    blocks = (states[first : first + rows, None] for first in range(0, max(len(states), 1), rows))
-    return np.concatenate([mean_output(networks, block, points) for block in blocks])
+def _everywhere(
+    networks: tuple[CoordinateNetwork, ...], states: np.ndarray, points: np.ndarray
+) -> np.ndarray:
+    """Every state at every point, a tile at a time."""
+    outputs = np.empty((len(states), len(points), networks[0].output.shape[1]))
+    if len(points) > _FEW_POINTS:
+        states, points = states.astype(np.float32), points.astype(np.float32)
+    height = max(1, _TILE // len(points))
+    tiles = list(product(range(0, len(states), height), range(0, len(points), _TILE)))
 
+    def fill(share: list[tuple[int, int]]) -> None:
+        for row, point in share:
+            rows, columns = slice(row, row + height), slice(point, point + _TILE)
+            outputs[rows, columns] = mean_output(networks, states[rows, None], points[columns])
 
-def _compiled(networks: tuple[CoordinateNetwork, ...], states: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Every state at every point, on JAX in float32. Tiles have one shape, so a grid compiles once."""
-    import jax
-
-    count = -(-len(points) // _TILE)
-    size = -(-len(points) // count)
-    rows = _TILE // size
-    tiles = np.resize(points, (count, size, points.shape[1])).astype(np.float32)
-    blocks = np.resize(states, (-(-len(states) // rows) or 1, rows, 1, states.shape[1])).astype(np.float32)
-    on_device, tiled = jax.device_put((networks, tiles)), _tiled()
-
-    def evaluate(block: np.ndarray) -> np.ndarray:
-        with exact():
-            return np.asarray(tiled(*on_device, block))
-
-    # XLA gives a tile this small one core.
-    with ThreadPoolExecutor(core_count()) as threads:
-        outputs = np.array([*threads.map(evaluate, blocks)])
-    outputs = outputs.swapaxes(1, 2).reshape(-1, count * size, outputs.shape[-1])
-    return outputs[: len(states), : len(points)]
-
-
-@cache
-def _tiled() -> Callable[..., Array]:
-    import jax
-
-    def tiled(networks: tuple[CoordinateNetwork, ...], tiles: Array, states: Array) -> Array:
-        return jax.lax.map(lambda tile: mean_output(networks, states, tile), tiles)
-
-    return jax.jit(tiled)
+    if len(tiles) <= _TILES_A_JOB:
+        fill(tiles)
+    else:
+        jobs = [partial(fill, tiles[i : i + _TILES_A_JOB]) for i in range(0, len(tiles), _TILES_A_JOB)]
+        list(run_on_threads(jobs, lambda *_: None))
+    return outputs

@@ -1,4 +1,4 @@
-"""Keep JAX's compiled code between commands, as compiling is much of a small fit or forecast."""
+"""Keep JAX's compiled code between commands, as compiling is much of training a network."""
 
 import os
 import time

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quadlift.dynamics.splines import input_cubics, smooth_cubics
+
 DEGREE = 3
 _MOST_HALVINGS = 24
 _MOST_EXTRA_PIECES = 200_000  # a function that is rough everywhere cannot be followed more closely
@@ -19,19 +21,27 @@ class Signal(NamedTuple):
     def __call__(self, times: np.ndarray, side: str = "right") -> np.ndarray:
         """Values at `times`; at a jump, those on the given side."""
         index = np.maximum(np.searchsorted(self.breaks, times, side) - 1, 0)  # type: ignore[call-overload]
-        powers = (times - self.breaks[index])[..., None] ** np.arange(DEGREE + 1)
+        powers = (times - self.breaks[index])[..., None] ** np.arange(self.pieces.shape[1])
         return np.einsum("...k,...kc->...c", powers, self.pieces[index])
 
 
+NO_INPUTS = Signal(np.zeros(1), np.zeros((1, 1, 0)))
+
+
 def interpolate(times: np.ndarray, values: np.ndarray, hold: bool = False) -> Signal:
-    """A cubic spline through `values` (time, channels), or each value held until the next."""
+    """Inputs (time, channels) held until the next sample, or as a spline in which steps do not overshoot."""
     if not values.size:
         times, values = times[:1], values[:1]
     if hold or len(times) == 1:
-        return Signal(times, np.pad(values[:, None], ((0, 0), (0, DEGREE), (0, 0))))
-    from scipy.interpolate import CubicSpline
+        pieces = np.zeros((len(times), DEGREE + 1, values.shape[1]))
+        pieces[:, 0] = values
+        return Signal(times, pieces)
+    return Signal(times[:-1], input_cubics(times, values))
 
-    return Signal(times[:-1], CubicSpline(times, values).c[::-1].transpose(1, 0, 2))
+
+def spline(times: np.ndarray, values: np.ndarray) -> Signal:
+    """The plain cubic spline, for states: unlike `interpolate`, it is linear in the values."""
+    return Signal(times[:-1], smooth_cubics(times, values)) if len(times) > 1 else interpolate(times, values)
 
 
 def follow(function: Callable[[np.ndarray], np.ndarray], end: float, width: float) -> Signal:

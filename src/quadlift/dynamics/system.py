@@ -37,6 +37,16 @@ class QuadraticSystem:
         """The derivative of the rate by u."""
         return self._slopes(z, u)[:, 1 + len(self.b) :]
 
+    @property
+    def term_count(self) -> int:
+        """How many terms the printed equations have."""
+        tensor = self._tensor()
+        return int(np.count_nonzero(np.triu(tensor + tensor.transpose(0, 2, 1))))
+
+    def outline(self) -> str:
+        """What stands in for equations that are too long to show."""
+        return f"{len(self.b)} equations with {self.term_count:,} terms; print(model.operators()) lists them."
+
     def __str__(self) -> str:
         r, m = self.B.shape
         names = ["", *(f"z{i + 1}" for i in range(r)), *(f"u{i + 1}" for i in range(m))]

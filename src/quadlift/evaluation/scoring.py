@@ -146,7 +146,7 @@ def _decode(trial: _Trial, rows: slice) -> np.ndarray:
         return np.empty((0, model.layout.size))
     inputs = None if truth.inputs is None else truth.inputs[rows][: len(latent)]
     drive = model.dynamics.standardise(model.drive(len(latent), inputs, truth.parameters))
-    return model.scaling.undo(model.decoder.decode(latent, drive))
+    return model.decode_flat(latent, drive)
 
 
 def _run_score(

@@ -7,9 +7,10 @@ import numpy as np
 from quadlift.autoencoders.compressed import CompressedEncoder, Network
 from quadlift.dynamics.polynomial import in_coordinates, to_tensor, to_weights
 from quadlift.fitting.study import Study
-from quadlift.model.forecaster import Decoder, Encoder, Forecaster
+from quadlift.model.forecaster import Forecaster
 from quadlift.model.history import NOTICEABLE_NOISE
 from quadlift.model.ranges import Ranges
+from quadlift.model.space import Decoder, Encoder
 from quadlift.training.forms import Bounded, Free
 from quadlift.training.objective import Candidate
 from quadlift.training.table import Part

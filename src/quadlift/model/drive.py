@@ -1,7 +1,8 @@
 """Check the times, inputs and parameters of a forecast, and put them in the solver's form."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ from numpy.typing import ArrayLike
 
 from quadlift.data import Layout, Run
 from quadlift.dynamics import Dynamics
-from quadlift.dynamics.signal import Signal, follow, interpolate
+from quadlift.dynamics.signal import NO_INPUTS, Signal, follow, interpolate
 from quadlift.dynamics.solution import Solution, solve
 from quadlift.errors import DataError
 
 LONGEST_FORECAST = 2e6  # in the model's time unit, about a sixth of an oscillation
+_PLAIN = (float, int)
 _FUNCTION_PIECE = 0.1  # likewise; an input function's features down to a quarter of this are seen
 
 
@@ -32,7 +34,8 @@ def checked_times(times: Any, layout: Layout, dynamics: Dynamics, what: str = "t
     numbers = np.array(layout.clock.numbers(times))
     if numbers.ndim != 1 or not len(numbers):
         raise DataError(f"`{what}` must be a 1D array of one or more times, got shape {numbers.shape}.")
-    wrong = ~np.isfinite(numbers) | (np.diff(numbers, prepend=-np.inf) <= 0)
+    wrong = ~np.isfinite(numbers)
+    wrong[1:] |= numbers[1:] <= numbers[:-1]
     if wrong.any():
         row = wrong.argmax()
         raise DataError(
@@ -45,6 +48,28 @@ def checked_times(times: Any, layout: Layout, dynamics: Dynamics, what: str = "t
             "Check that the times are in the training data's unit, or forecast in several legs."
         )
     return numbers
+
+
+def checked_step(step: Any, layout: Layout, dynamics: Dynamics) -> float:
+    """One span of time, given as a number or a duration."""
+    span, limit = replace(layout.clock, epoch=None).numbers(step), LONGEST_FORECAST * dynamics.time_unit
+    if span.ndim or not 0 <= span <= limit:
+        raise DataError(
+            f"`dt` must be one number from 0 to {limit:.3g}, in the training data's unit; got {step}."
+        )
+    return float(span)
+
+
+def plain_list(values: Any, count: int) -> list[float] | None:
+    """The quick way past the checks below: `count` finite floats as a list, or None for anything else."""
+    if type(values) is np.ndarray and values.ndim == 1:
+        values = values.tolist()
+    elif type(values) is not list:
+        values = [] if values is None else list(values) if type(values) is tuple else [values]
+    for value in values:
+        if not (isinstance(value, _PLAIN) and math.isfinite(value)):
+            return None
+    return values if len(values) == count else None
 
 
 def checked_values(values: Any, what: str, names: tuple[str, ...], rows: int | None) -> np.ndarray:
@@ -94,7 +119,10 @@ class Schedule:
         self._mean, self._scale = dynamics.drive_mean[:m], dynamics.drive_scale[:m]
         self.times = checked_times(times, layout, dynamics)
         self._elapsed = (self.times - self.times[0]) / dynamics.time_unit
-        self._signal = self._follow(inputs) if callable(inputs) else self._interpolate(inputs)
+        if inputs is None and not m:
+            self._signal = NO_INPUTS
+        else:
+            self._signal = self._follow(inputs) if callable(inputs) else self._interpolate(inputs)
         self.inputs = self._signal(self._elapsed) * self._scale + self._mean if m else None
 
     def solve(self, starts: np.ndarray, parameters: np.ndarray) -> Solution:

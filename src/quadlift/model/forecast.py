@@ -3,21 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from quadlift.model.drive import Inputs
-
-if TYPE_CHECKING:
-    from quadlift.model.forecaster import Forecaster
+from quadlift.model.space import LatentSpace
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """`inputs` (time, m) and `parameters` (p,) are None for a model that has none."""
 
-    model: "Forecaster" = field(repr=False)
+    model: LatentSpace = field(repr=False)
     times: np.ndarray
     latent: np.ndarray
     inputs: np.ndarray | None
@@ -41,11 +39,12 @@ class Forecast:
     def warnings(self) -> tuple[str, ...]:
         """What left the range that the model was trained on, and from what time."""
         model = self.model
-        record = self.input_record
-        times = self.times[:1] if record is None else np.asarray(record.times)
-        drive = model.drive(len(times), record and record.values, self.parameters)
         notes = model.ranges.latent_excursions(model.layout, self.times, self.latent)
-        notes += model.ranges.drive_excursions(model.layout, times, drive)
+        if model.ranges.drive.size:
+            record = self.input_record
+            times = self.times[:1] if record is None else np.asarray(record.times)
+            drive = model.drive(len(times), record and record.values, self.parameters)
+            notes += model.ranges.drive_excursions(model.layout, times, drive)
         if self.start_misfit > model.ranges.misfit:
             unlike = (
                 f"The start, at time {model.layout.clock.label(self.times[0])}, lies outside the trained "

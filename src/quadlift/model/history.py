@@ -1,16 +1,12 @@
 """Estimate the latent state from a noisy or partial stretch of measurements."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder
 from quadlift.data import Run
 from quadlift.errors import DataError
 from quadlift.model.drive import Inputs, Schedule
-
-if TYPE_CHECKING:
-    from quadlift.model.forecaster import Forecaster
+from quadlift.model.space import LatentSpace
 
 NOTICEABLE_NOISE = 0.005  # of the fluctuation; above it, one snapshot makes a poor start
 _LONGEST_OPENING = 0.25  # of a run
@@ -19,7 +15,7 @@ ENCODER_WEIGHT = 0.03  # pins the directions of z that the measurements hardly s
 _NUDGE = 1e-6
 
 
-def history_rows(model: "Forecaster", run: Run, noise: float) -> int:
+def history_rows(model: LatentSpace, run: Run, noise: float) -> int:
     """How many opening rows a test spends on estimating the start; 0 where the first snapshot will do."""
     if not model.needs_history and noise < NOTICEABLE_NOISE:
         return 0
@@ -29,7 +25,7 @@ def history_rows(model: "Forecaster", run: Run, noise: float) -> int:
     return max(needed, min(wanted, int(_LONGEST_OPENING * len(run))))
 
 
-def state_at(model: "Forecaster", history: Run, time: float, hold: bool) -> np.ndarray:
+def state_at(model: LatentSpace, history: Run, time: float, hold: bool) -> np.ndarray:
     """The latent state at a `time` within the history, on the path that best explains the rows nearby."""
     window, encoded = _nearby(model, history, time)
     dynamics, (count, r) = model.dynamics, encoded.shape
@@ -69,7 +65,7 @@ def state_at(model: "Forecaster", history: Run, time: float, hold: bool) -> np.n
     return state
 
 
-def _nearby(model: "Forecaster", history: Run, time: float) -> tuple[Run, np.ndarray]:
+def _nearby(model: LatentSpace, history: Run, time: float) -> tuple[Run, np.ndarray]:
     """The latest rows that span the model's memory and begin by `time`, with their encodings."""
     times, label = history.times, model.layout.clock.label
     earliest = np.searchsorted(times - times[0], model.history_span * (1 - 1e-6))

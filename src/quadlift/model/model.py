@@ -1,14 +1,16 @@
 """The frozen result of a fit."""
 
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any
 
 from quadlift.atomic import PathLike
 from quadlift.model import archive
 from quadlift.model.forecaster import Forecaster
-from quadlift.model.notebook import model_html
 from quadlift.model.summary import Summary
 from quadlift.work import saving
+
+_MOST_EQUATIONS, _MOST_TERMS = 12, 100  # that leave room on a screen for the summary
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -29,7 +31,9 @@ class Model(Forecaster):
             for name, value in zip(self.layout.parameter_names, parameters, strict=True)
         ]
         where = f"\nwith {', '.join(names)}" if names else ""
-        return f"{self!r}\n\n{self.dynamics.system(parameters)}{where}\n\n{self.summary}"
+        system = self.dynamics.system(parameters)
+        is_short = self.latent_dim <= _MOST_EQUATIONS and system.term_count <= _MOST_TERMS
+        return f"{self!r}\n\n{system if is_short else system.outline()}{where}\n\n{self.summary}"
 
     def __repr__(self) -> str:
         return f"<quadlift model: {self.layout.size} values a snapshot, latent size {self.latent_dim}>"
@@ -38,7 +42,8 @@ class Model(Forecaster):
         printer.text(str(self))
 
     def _repr_html_(self) -> str:
-        return model_html(self)
+        """Notebooks look for this method on the object, so it names the view that is made elsewhere."""
+        return resolve_name("quadlift.notebook:model_html")(self)
 
 
 def load(path: PathLike) -> Model:

@@ -16,9 +16,10 @@ class Ranges(NamedTuple):
     misfit: float  # the largest reconstruction error that a familiar snapshot has
 
     def latent_excursions(self, layout: Layout, times: np.ndarray, latent: np.ndarray) -> list[str]:
-        strayed = np.flatnonzero(_outside(latent, self.latent, _LATENT_MARGIN)) // latent.shape[1]
-        if not len(strayed):
+        outside = _outside(latent.T.copy(), self.latent[..., None], _LATENT_MARGIN)  # long rows are quicker
+        if not outside.any():
             return []
+        strayed = np.flatnonzero(outside.any(axis=0))
         subject = "The start lies outside" if strayed[0] == 0 else "The latent path leaves"
         return [f"{subject} the trained range from time {layout.clock.label(times[strayed[0]])}."]
 

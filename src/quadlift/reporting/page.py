@@ -5,13 +5,13 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from quadlift import plots
+from quadlift import notebook, plots
 from quadlift.analysis import analyse, sweep
 from quadlift.atomic import PathLike, check_writable, replacing
 from quadlift.data import Dataset
 from quadlift.errors import DataError, QuadliftError
 from quadlift.evaluation import Evaluation
-from quadlift.model import Model, notebook
+from quadlift.model import Model
 from quadlift.model.summary import GOOD, USABLE, percent
 from quadlift.reporting.pictures import figure_uri, film_of
 

@@ -2,20 +2,18 @@
 
 import re
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from quadlift.model import Model
 from quadlift.model.summary import Summary, percent
 
-if TYPE_CHECKING:
-    from quadlift.model.model import Model
-
 _LARGEST_OPEN = 5  # latent size; the equations of a larger model are folded away
+_MOST_TERMS = 2000  # more would only weigh the page down
 _CELL = "padding:.25em 1em .25em 0;text-align:{}"
 
 
-def model_html(model: "Model") -> str:
+def model_html(model: Model) -> str:
     summary = model.summary
     topics = {"measured": summary.measured, **summary.choices, "stability": summary.stability}
     notes = "".join(f"<li><b>{escape(k.capitalize())}:</b> {escape(text)}</li>" for k, text in topics.items())
@@ -41,11 +39,14 @@ def errors_html(summary: Summary) -> str:
     return f'<table class="errors">{"".join(rows)}</table>'
 
 
-def equations_html(model: "Model") -> str:
+def equations_html(model: Model) -> str:
     """The latent equations at the mean of the trained parameters."""
     layout = model.layout
     parameters = model.dynamics.drive_mean[len(layout.input_names) :]
-    equations = re.split(r"\n(?! )", str(model.operators(parameters)))
+    system = model.operators(parameters)
+    if system.term_count > _MOST_TERMS:
+        return f"<p>{escape(system.outline())}</p>"
+    equations = re.split(r"\n(?! )", str(system))
     lines = "".join(
         f'<div style="margin:.4em 0;padding-left:4.5em;text-indent:-4.5em">{_typeset(equation)}</div>'
         for equation in equations
