@@ -108,3 +108,17 @@ def test_damage_is_a_value_error_or_harmless(tmp_path):
 def test_the_digest_sees_values_shapes_and_types():
     variants = [WEIGHTS, WEIGHTS + 1, WEIGHTS.reshape(3, 2), WEIGHTS.view(np.int32)]
     assert len({parts.digest(Leaf(weights)) for weights in variants}) == 4
+
+
+def test_under_a_schema_classes_and_fields_can_be_renamed_and_added():
+    class Blade(NamedTuple):
+        values: np.ndarray
+        rate: float
+        colour: str = "green"
+
+    before = {"leaf": parts.Record("Leaf", {"weights": "weights", "rate": "rate"})}
+    after = {"leaf": parts.Record("Blade", {"weights": "values", "rate": "rate", "colour": "colour"})}
+    blade = parts.unpack(Blade, *parts.pack(Leaf(WEIGHTS, 2.0), before), after)
+    assert blade.values is WEIGHTS and blade[1:] == (2.0, "green")
+    with pytest.raises(LookupError, match="no record for Leaf"):
+        parts.pack(Leaf(WEIGHTS), after)

@@ -13,9 +13,9 @@ import types
 import typing
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,17 +23,62 @@ from quadlift import atomic
 
 _INDEX = "index.json"
 _NOT_FINITE = ("inf", "-inf", "nan")
+_SAMPLED_RUN = 1024  # entries
 
 
-def pack(value: Any) -> tuple[Any, dict[str, np.ndarray]]:
-    """A tree that is strict JSON, and the arrays it names. An array held twice is stored once."""
-    found: dict[int, tuple[str, np.ndarray]] = {}
-    return _tree(value, "value", found), dict(found.values())
+class Record(NamedTuple):
+    """The class that a stored record stands for, and the attribute that each of its fields fills."""
+
+    kind: str
+    attributes: dict[str, str]
 
 
-def unpack(annotation: Any, tree: Any, arrays: Mapping[str, np.ndarray], place: str = "value") -> Any:
+# Records by their stored names. Without a schema, the names of the classes and attributes are stored.
+Schema = Mapping[str, Record]
+
+
+def pack(value: Any, schema: Schema | None = None) -> tuple[Any, dict[str, np.ndarray]]:
+    """A tree that is strict JSON, and the arrays it names.
+
+    An array held twice is stored once. Under a schema, whose values are never edited, so are equal ones.
+    """
+    found: dict[int | str, tuple[str, np.ndarray]] = {}
+
+    def tree(node: Any, place: str) -> Any:
+        if isinstance(node, np.generic):
+            node = node.item()
+        if isinstance(node, float) and not math.isfinite(node):
+            return {"float": str(node)}
+        if node is None or isinstance(node, bool | int | float | str):
+            return node
+        if isinstance(node, np.ndarray) and node.dtype.kind in "biufc":
+            key = id(node) if schema is None else digest(node)
+            return {"array": found.setdefault(key, (f"{len(found)}_{place}", node))[0]}
+        if _is_part(type(node)):
+            name, attributes = _stored_as(type(node), schema)
+            return {"part": name, "fields": {k: tree(getattr(node, a), k) for k, a in attributes.items()}}
+        if isinstance(node, tuple | list):
+            return [tree(item, place) for item in node]
+        if isinstance(node, dict) and all(isinstance(key, str) for key in node):
+            return {"dict": {key: tree(item, place) for key, item in node.items()}}
+        raise TypeError(f"Cannot store the {type(node).__name__} in {place!r}.")
+
+    return tree(value, "value"), dict(found.values())
+
+
+def unpack(
+    annotation: Any,
+    tree: Any,
+    arrays: Mapping[str, np.ndarray],
+    schema: Schema | None = None,
+    place: str = "value",
+) -> Any:
     """The value of type `annotation` that `pack` took apart. Raises ValueError if it is not of that type."""
-    kind = next((kind for kind in _alternatives(annotation) if _fits(kind, tree)), None)
+
+    def inner(annotation: Any, tree: Any, step: str) -> Any:
+        return unpack(annotation, tree, arrays, schema, place + step)
+
+    kind = next((kind for kind in _alternatives(annotation) if _fits(kind, tree, schema)), None)
     if kind is None:
         raise ValueError(f"{place} should be {getattr(annotation, '__name__', annotation)}, not {tree!r:.60}")
     origin, arguments = typing.get_origin(kind) or kind, typing.get_args(kind)
@@ -47,12 +92,19 @@ def unpack(annotation: Any, tree: Any, arrays: Mapping[str, np.ndarray], place: 
         kinds = arguments[:1] * len(tree) if origin is list or arguments[-1] is ... else arguments
         if len(kinds) != len(tree):
             raise ValueError(f"{place} should have {len(kinds)} entries, not {len(tree)}")
-        return origin(unpack(kinds[i], item, arrays, f"{place}[{i}]") for i, item in enumerate(tree))
+        return origin(inner(kinds[i], item, f"[{i}]") for i, item in enumerate(tree))
     if origin is dict:
-        return {k: unpack(arguments[1], item, arrays, f"{place}[{k!r}]") for k, item in tree["dict"].items()}
-    if _is_part(origin):
-        return _build(origin, tree["fields"], arrays, place)
-    return tree
+        return {key: inner(arguments[1], item, f"[{key!r}]") for key, item in tree["dict"].items()}
+    if not _is_part(origin):
+        return tree
+    attributes, hints, fields = _stored_as(origin, schema)[1], _annotations(origin), tree["fields"]
+    if unknown := set(fields) - set(attributes):
+        raise ValueError(f"{place} has the unknown fields {sorted(unknown)}")
+    values = {attributes[k]: inner(hints[attributes[k]], item, f".{k}") for k, item in fields.items()}
+    try:
+        return origin(**values)
+    except TypeError as failure:
+        raise ValueError(f"{place} is incomplete: {failure}") from failure
 
 
 def digest(value: Any) -> str:
@@ -65,15 +117,14 @@ def digest(value: Any) -> str:
     return result.hexdigest()
 
 
-def write(path: atomic.PathLike, value: Any, header: dict[str, Any]) -> None:
+def write(path: atomic.PathLike, value: Any, header: dict[str, Any], schema: Schema | None = None) -> None:
     """Write one zip of `index.json` (the header and the tree) and .npy arrays, atomically."""
-    tree, arrays = pack(value)
+    tree, arrays = pack(value, schema)
     index = json.dumps({"header": header, "value": tree}, allow_nan=False, indent=1)
     with atomic.replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        # Members carry zip's default date, so that equal values give equal files.
-        archive.writestr(zipfile.ZipInfo(_INDEX), index)
+        archive.writestr(_member(_INDEX, True), index)
         for name, array in arrays.items():
-            with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
+            with archive.open(_member(f"{name}.npy", _is_repetitive(array)), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
@@ -83,31 +134,31 @@ def read_header(path: atomic.PathLike) -> dict[str, Any]:
         return dict(json.loads(archive.read(_INDEX))["header"])
 
 
-def read(path: atomic.PathLike, annotation: Any) -> Any:
+def read(
+    path: atomic.PathLike,
+    annotation: Any,
+    schema: Schema | None = None,
+    migrate: Callable[[Any], Any] = lambda tree: tree,
+) -> Any:
     """The stored value. Raises ValueError if the file is damaged, and OSError if it cannot be opened."""
     with _opened(path) as archive:
         names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         arrays = {name: _read_array(archive, f"{name}.npy") for name in names}
-        return unpack(annotation, json.loads(archive.read(_INDEX))["value"], arrays)
+        return unpack(annotation, migrate(json.loads(archive.read(_INDEX))["value"]), arrays, schema)
 
 
-def _tree(node: Any, place: str, found: dict[int, tuple[str, np.ndarray]]) -> Any:
-    if isinstance(node, np.generic):
-        node = node.item()
-    if isinstance(node, float) and not math.isfinite(node):
-        return {"float": str(node)}
-    if node is None or isinstance(node, bool | int | float | str):
-        return node
-    if isinstance(node, np.ndarray) and node.dtype.kind in "biufc":
-        return {"array": found.setdefault(id(node), (f"{len(found)}_{place}", node))[0]}
-    if _is_part(type(node)):
-        fields = {name: _tree(getattr(node, name), name, found) for name in _field_names(type(node))}
-        return {"part": type(node).__name__, "fields": fields}
-    if isinstance(node, tuple | list):
-        return [_tree(item, place, found) for item in node]
-    if isinstance(node, dict) and all(isinstance(key, str) for key in node):
-        return {"dict": {key: _tree(item, place, found) for key, item in node.items()}}
-    raise TypeError(f"Cannot store the {type(node).__name__} in {place!r}.")
+def _is_repetitive(array: np.ndarray) -> bool:
+    """Whether a sample of the array deflates enough to be worth the time, which most numbers do not."""
+    starts = range(0, array.size, max(array.size // 64, _SAMPLED_RUN))
+    sample = b"".join(array.flat[start : start + _SAMPLED_RUN].tobytes() for start in starts)
+    return len(zlib.compress(sample, 1)) < 0.8 * len(sample)
+
+
+def _member(name: str, is_deflated: bool) -> zipfile.ZipInfo:
+    """It carries zip's default date, so that equal values give equal files."""
+    member = zipfile.ZipInfo(name)
+    member.compress_type = zipfile.ZIP_DEFLATED if is_deflated else zipfile.ZIP_STORED
+    return member
 
 
 @contextmanager
@@ -159,7 +210,7 @@ def _alternatives(annotation: Any) -> tuple[Any, ...]:
     return (types.NoneType if annotation is None else annotation,)
 
 
-def _fits(kind: Any, tree: Any) -> bool:
+def _fits(kind: Any, tree: Any, schema: Schema | None) -> bool:
     """Whether the top of `tree` is what `pack` makes of a `kind`."""
     origin = typing.get_origin(kind) or kind
     tagged = tree if isinstance(tree, dict) else {}
@@ -174,15 +225,16 @@ def _fits(kind: Any, tree: Any) -> bool:
     if origin is dict:
         return isinstance(tagged.get("dict"), dict) and bool(typing.get_args(kind))
     if _is_part(origin):
-        return tagged.get("part") == origin.__name__ and isinstance(tagged.get("fields"), dict)
+        return tagged.get("part") == _stored_as(origin, schema)[0] and isinstance(tagged.get("fields"), dict)
     return type(tree) is origin
 
 
-def _build(kind: Any, fields: dict[str, Any], arrays: Mapping[str, np.ndarray], place: str) -> Any:
-    if unknown := set(fields) - set(_field_names(kind)):
-        raise ValueError(f"{place} has the unknown fields {sorted(unknown)}")
-    values = {n: unpack(_annotations(kind)[n], tree, arrays, f"{place}.{n}") for n, tree in fields.items()}
-    try:
-        return kind(**values)
-    except TypeError as failure:
-        raise ValueError(f"{place} is incomplete: {failure}") from failure
+def _stored_as(kind: type, schema: Schema | None) -> tuple[str, dict[str, str]]:
+    """A class's name in a file, and its attributes by their names there."""
+    attributes = _field_names(kind)
+    if schema is None:
+        return kind.__name__, {name: name for name in attributes}
+    for name, record in schema.items():
+        if record.kind == kind.__name__ and sorted(record.attributes.values()) == sorted(attributes):
+            return name, record.attributes
+    raise LookupError(f"The schema has no record for {kind.__name__} with the fields {attributes}.")

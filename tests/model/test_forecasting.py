@@ -184,3 +184,11 @@ def test_a_large_model_prints_on_one_screen():
     large = replace(small, dynamics=replace(small.dynamics, weights=weights))
     assert "dz2/dt" in str(small) and "64 equations with 137,280 terms" in str(large)
     assert len(str(large).splitlines()) < 40 and len(large._repr_html_()) < 10_000
+
+
+def test_a_start_that_the_coordinate_decoder_reproduces_is_familiar_to_an_encoder_of_few_modes():
+    model, latent, drive = with_coordinate_decoder(model_of(like=layout_of((3000,)))), np.eye(2), np.eye(2, 0)
+    scaled = model.decoder.decode(latent, drive)
+    assert model.misfit(scaled, latent, drive).max() < 1e-5
+    noise = 0.1 * np.random.default_rng(0).normal(size=scaled.shape)
+    np.testing.assert_allclose(model.misfit(scaled + noise, latent, drive), 0.1, rtol=0.1)

@@ -99,6 +99,20 @@ class CoordinateDecoder:
             probes[domain.field.name] = values.reshape(*values.shape[:2], *domain.component_shape)
         return probes
 
+    def distance(self, scaled: np.ndarray, latent: np.ndarray, drive: np.ndarray) -> np.ndarray:
+        """The root mean square of `decode` less `scaled`, by row, from a fixed sample of the cells."""
+        states, first = self.state_scaling.apply(np.hstack([latent, drive])), 0
+        squares, random = np.zeros(len(states)), np.random.default_rng(0)
+        for domain, channels in self.domains:
+            size = len(domain.point)
+            own = random.choice(size, min(size, _TILE), replace=False)
+            values = self._values(states, domain.points[domain.point[own]], channels)
+            cells, values = first + own, values[:, np.arange(len(own)), domain.channel[own]]
+            wrong = (values - self.scaling.mean[cells]) / self.scaling.scale[cells] - scaled[:, cells]
+            squares += size * (wrong**2).mean(axis=1)
+            first += size
+        return np.sqrt(squares / first)
+
     @cached_property
     def domains(self) -> list[tuple[Domain, slice]]:
         return domains_of(self.fields)

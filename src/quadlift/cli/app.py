@@ -26,6 +26,7 @@ def main() -> NoReturn:
     """The entry point: `run`, with the settings that belong to a whole process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every console can show the equations' symbols
+    gc.set_threshold(100_000)  # collecting while libraries load finds nothing, and takes a tenth of the time
     try:
         cache.keep_compiled_code()
         status = run(sys.argv[1:])

@@ -141,13 +141,14 @@ class LatentSpace:
 
     def misfit(self, scaled: np.ndarray, latent: np.ndarray, drive: np.ndarray) -> np.ndarray:
         """How far each scaled snapshot lies from what the model can represent."""
-        if isinstance(self.decoder, CoordinateDecoder) and isinstance(self.encoder, CompressedEncoder):
-            nearest = (
-                scaled @ self.encoder.modes.T @ self.encoder.modes
-            )  # decoding would cost more than a probe
-        else:
-            nearest = self.decoder.decode(latent, drive)
-        return np.sqrt(((nearest - scaled) ** 2).mean(axis=1))
+        if not isinstance(self.decoder, CoordinateDecoder):
+            return _root_mean_square(self.decoder.decode(latent, drive) - scaled)
+        distance = self.decoder.distance(scaled, latent, drive)
+        if not isinstance(self.encoder, CompressedEncoder):
+            return distance
+        # What the encoder's modes span is familiar too, however few of them it keeps.
+        spanned = scaled @ self.encoder.modes.T @ self.encoder.modes
+        return np.minimum(distance, _root_mean_square(spanned - scaled))
 
     def _one_run(self, data: Dataset) -> Run:
         if not isinstance(data, Dataset) or len(data) != 1:
@@ -181,3 +182,7 @@ class LatentSpace:
 
     def _values_per_row(self, at: Any) -> int:
         return self.layout.size if at is None else max(1, np.size(at) * len(self.layout.fields))
+
+
+def _root_mean_square(rows: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows) / rows.shape[1])
