@@ -1,11 +1,12 @@
 import json
 from dataclasses import replace
 
+import lifted
 import numpy as np
 import onnx
 import onnxruntime
 import pytest
-from handmade import layout_of, model_of, oscillator
+from handmade import data_of, layout_of, model_of, oscillator
 from untrained import with_convolutions, with_coordinate_decoder, with_networks
 
 import quadlift as ql
@@ -116,6 +117,23 @@ def test_a_failure_shows_from_its_row_on(start, times, valid, tmp_path):
     np.testing.assert_array_equal(np.isnan(found["states"]), ~found["valid"])
     exact = start / (1 - start * np.array(times[:valid]))
     np.testing.assert_allclose(found["latent"][:valid, 0], exact, rtol=1e-6)
+
+
+@pytest.mark.parametrize("build", [lifted.pendulum, lifted.driven_oscillator])
+def test_a_constructed_lift_matches_predict(build, tmp_path):
+    model, times = build(), np.linspace(0, 10, 21)
+    given = {"inputs": 0.1 * np.sin(times)[:, None]} | (
+        {"parameters": [0.3]} if model.layout.parameter_names else {}
+    )
+    x0 = data_of(model)[0].states[5]
+    found = exported(model, tmp_path)(x0=x0, times=times, **given)
+    np.testing.assert_allclose(found["latent"], model.predict(x0, times, **given).latent, atol=1e-7)
+
+
+def test_a_stiff_model_is_given_the_steps_it_needs(tmp_path):
+    model = model_of(lambda z, _: [-z[0], 3e4 * (z[0] - z[1])], (0.5, 0.5), span=0.3)
+    found = exported(model, tmp_path)(x0=model.decode([0.5, 0.5]), times=[0, 0.3])
+    np.testing.assert_allclose(found["latent"][1], 0.5 * np.exp(-0.3), rtol=1e-4)
 
 
 def description(folder):

@@ -1,5 +1,6 @@
 import shutil
 
+import lifted
 import numpy as np
 import pytest
 from handmade import data_of, layout_of, model_of
@@ -7,6 +8,7 @@ from handmade import data_of, layout_of, model_of
 import quadlift as ql
 from quadlift.data import Description
 from quadlift.errors import FileError
+from quadlift.reporting.lifts import definitions
 
 HOSTILE = "<img src=x onerror=alert(1)></title> $\\oops{$"
 DATES = np.datetime64("2020-01-01") + np.arange(21) * np.timedelta64(12, "h")
@@ -86,3 +88,20 @@ def test_a_notebook_shows_the_equations_and_keeps_names_as_text():
     assert "<img" not in named_model()._repr_html_()
     text = model_of()._repr_html_().replace("&nbsp;", " ").replace("<i>z</i>", "z")
     assert "dz<sub>2</sub>/dt = 1 z<sub>1</sub> − 0.1 z<sub>2</sub>" in text
+
+
+@pytest.mark.filterwarnings("error::quadlift.errors.ExtrapolationWarning")
+def test_a_constructed_lift_is_shown_as_its_system(tmp_path):
+    model = lifted.driven_oscillator(error=0.7)
+    ql.report(model, None, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "z3 = z1^2, z4 = z1 [mu]." in page and "Hopf at mu" in page
+    assert definitions(lifted.pendulum()) == ["z3 = cos(1 z1)", "z4 = sin(1 z1)"]
+
+
+def test_nudged_starts_stay_on_the_manifold():
+    """Off it, z3 - x² would act as another damping, and change the size of the cycle."""
+    swings = [
+        abs(line.get_ydata()[-500:]).max() for line in ql.plots.long_run(lifted.van_der_pol()).axes[0].lines
+    ]
+    np.testing.assert_allclose(swings, [2.0086] * 6, atol=1e-3)

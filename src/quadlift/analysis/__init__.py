@@ -1,4 +1,4 @@
-"""What the latent equation says: equilibria, limit cycles, linear models and bifurcations."""
+"""What the model says of its system: equilibria, limit cycles, linear models and bifurcations."""
 
 from quadlift.analysis.bifurcations import Bifurcation, Sweep, sweep
 from quadlift.analysis.cycles import LimitCycle, limit_cycles

@@ -10,7 +10,7 @@ from quadlift.analysis import wording
 from quadlift.analysis.continuation import Branch, Point
 from quadlift.analysis.equilibrium import NEUTRAL, find_equilibria
 from quadlift.analysis.families import SweptCycle, cycles_along
-from quadlift.analysis.flow import Flow
+from quadlift.analysis.flow import Flow, announce
 from quadlift.errors import OptionError
 from quadlift.model import Model
 from quadlift.model.drive import finite_numbers
@@ -64,7 +64,11 @@ class Sweep:
         """Reasons not to take the results for those of the real system."""
         flow, column = self.branch.flow, self.branch.column
         ends = [flow.with_value(column, value) for value in (self.branch.low, self.branch.high)]
-        far = [f"{found.value:.6g}" for found in self.bifurcations if not flow.is_near(found.latent)]
+        far = [
+            f"{found.value:.6g}"
+            for found in self.bifurcations
+            if not flow.with_value(column, found.value).is_near(found.latent[: flow.dim])
+        ]
         notes = [f"At {', '.join(far)} the equilibrium lies {wording.place(False)}."] if far else []
         return [*dict.fromkeys(note for end in ends for note in end.doubts()), *notes]
 
@@ -123,8 +127,8 @@ def sweep(
     branch = Branch(flow, column, float(grid[0]), float(grid[-1]))
     points = branch.through(*_first_equilibrium(flow, column, grid))
     bifurcations = tuple(_classify(branch, *pair) for pair in branch.crossings(points))
-    births = [(found.value, found.latent, found.period) for found in bifurcations if found.period]
-    return Sweep(
+    births = [(found.value, found.latent[: flow.dim], found.period) for found in bifurcations if found.period]
+    result = Sweep(
         np.array([branch.value(point) for point in points]),
         np.array([branch.latent(point) for point in points]),
         np.array([point.eigenvalues for point in points]) / flow.time_unit,
@@ -132,6 +136,8 @@ def sweep(
         cycles_along(flow, column, grid, births),
         branch,
     )
+    announce(result.warnings)
+    return result
 
 
 def _column(flow: Flow, parameter: str | int | None) -> int:
@@ -170,7 +176,7 @@ def _first_equilibrium(flow: Flow, column: int, grid: np.ndarray) -> tuple[np.nd
         for point in find_equilibria(flow.with_value(column, value)):
             # Two curves may cross at a singular point, where neither can be picked out.
             if abs(point.eigenvalues).min() * flow.time_unit > NEUTRAL:
-                found.append((point.latent, value))
+                found.append((point.base, value))
                 if point.near:
                     return found[-1]
     if not found:

@@ -15,7 +15,7 @@ _FARTHEST = 10.0  # in sizes of the trained region
 
 
 class Point(NamedTuple):
-    """`place` is the latent state over the trained region's size, then the share of the swept range."""
+    """`place` is the state over the trained region's size, then the share of the swept range."""
 
     place: np.ndarray
     tangent: np.ndarray
@@ -38,12 +38,15 @@ class Branch:
     def value(self, point: Point) -> float:
         return self._value(point.place[-1])
 
-    def latent(self, point: Point) -> np.ndarray:
+    def state(self, point: Point) -> np.ndarray:
         return point.place[:-1] * self.flow.size
 
-    def through(self, latent: np.ndarray, value: float) -> list[Point]:
+    def latent(self, point: Point) -> np.ndarray:
+        return self._flow_at(point.place).latent(self.state(point))
+
+    def through(self, state: np.ndarray, value: float) -> list[Point]:
         """The points of the curve through this equilibrium, in order along it."""
-        place = np.append(latent / self.flow.size, (value - self.low) / (self.high - self.low))
+        place = np.append(state / self.flow.size, (value - self.low) / (self.high - self.low))
         null = np.linalg.svd(self._equations(place)[1])[2][-1]
         start = self._point(place, np.copysign(1, null[-1]) * null)
         onward = self._walk(start)
@@ -69,17 +72,17 @@ class Branch:
     def _walk(self, start: Point) -> list[Point]:
         """On from `start` until the curve leaves the range, runs far off or closes."""
         points, step = [start], _LONGEST_STEP
-        farthest = _FARTHEST + self.flow.excess(self.latent(start))
+        farthest = _FARTHEST + self.flow.excess(self.state(start))
         while len(points) < _MOST_STEPS and step > _SHORTEST_STEP:
             last = points[-1]
-            stride = step * (1 + self.flow.excess(self.latent(last)))
+            stride = step * (1 + self.flow.excess(self.state(last)))
             point = self._correct(last.place + stride * last.tangent, last.tangent)
             # A sharp turn or a long correction means a jump to another curve.
             if point is None or point.tangent @ last.tangent < 0.99 or _apart(point, last) > 1.01 * stride:
                 step /= 2
             elif not 0 <= point.place[-1] <= 1:
                 return points + self._end_between(last, point)
-            elif self.flow.excess(self.latent(point)) > farthest:
+            elif self.flow.excess(self.state(point)) > farthest:
                 break
             elif len(points) > 5 and _apart(last, start) < stride and last.tangent @ start.tangent > 0.9:
                 return [*points, start]

@@ -1,6 +1,5 @@
 """Find limit cycles: run on from the training data until paths repeat, then close the loops exactly."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from quadlift.analysis import wording
 from quadlift.analysis.equilibrium import Equilibrium, find_equilibria
-from quadlift.analysis.flow import Flow
+from quadlift.analysis.flow import Flow, announce
 from quadlift.analysis.shooting import SMALLEST, Orbit, extent, returns, shoot
 from quadlift.model import Forecast, Model
 
@@ -23,7 +22,8 @@ _LOOSE, _TIGHT = 0.3, 0.01  # gaps of a loop that is worth closing, and of one t
 class LimitCycle:
     """`multipliers` are Floquet's: the 1 that every cycle has along itself, then the others, largest first.
 
-    `orbit` is one period from time 0, with `.times`, `.latent` and `.states`.
+    `orbit` is one period from time 0, with `.times`, `.latent` and `.states`. `amplitude` is half the range
+    of the latent coordinate that swings most, among the base states where the lift is constructed.
     """
 
     period: float
@@ -31,11 +31,7 @@ class LimitCycle:
     stable: bool
     near: bool
     orbit: Forecast
-
-    @property
-    def amplitude(self) -> float:
-        """Half the range of the latent coordinate that swings most."""
-        return extent(self.orbit.latent) / 2
+    amplitude: float
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -70,63 +66,72 @@ def limit_cycles(
     Inputs are held constant. They and the parameters default to their means in the training data.
     """
     flow = Flow.of(model, inputs, parameters)
+    announce(flow.doubts())
     return [as_cycle(flow, orbit) for orbit in find_orbits(flow, find_equilibria(flow))]
 
 
 def as_cycle(flow: Flow, orbit: Orbit) -> LimitCycle:
-    period, rows = orbit.period * flow.time_unit, len(orbit.latent)
+    period, rows = orbit.period * flow.time_unit, len(orbit.states)
     inputs = np.tile(flow.inputs, (rows, 1)) if flow.inputs.size else None
     parameters = flow.parameters if flow.parameters.size else None
-    forecast = Forecast(flow.model, np.linspace(0, period, rows), orbit.latent, inputs, parameters)
+    forecast = Forecast(
+        flow.model, np.linspace(0, period, rows), flow.latent(orbit.states), inputs, parameters
+    )
     return LimitCycle(
-        period, np.append(1, orbit.multipliers), orbit.stable, flow.is_near(orbit.latent), forecast
+        period,
+        np.append(1, orbit.multipliers),
+        orbit.stable,
+        flow.is_near(orbit.states),
+        forecast,
+        extent(orbit.states) / 2,
     )
 
 
 def find_orbits(flow: Flow, resting: list[Equilibrium]) -> list[Orbit]:
-    return orbits_from(flow, _seeds(flow, resting)) if flow.model.latent_dim > 1 else []
+    return orbits_from(flow, _seeds(flow, resting)) if flow.dim > 1 else []
 
 
 def orbits_from(flow: Flow, seeds: np.ndarray) -> list[Orbit]:
     """The cycles that long runs from these states end on or start on, nearest first."""
-    longest = max(np.ptp(path.times) for path in flow.trained_paths) / flow.time_unit
-    times = np.arange(0, np.clip(3 * longest, *_HORIZON), _SPACING)
+    times = np.arange(0, np.clip(3 * flow.span, *_HORIZON), _SPACING)
     # Far outside the trained range the dynamics can be so fast that the usual run would take minutes.
-    times /= max(1, abs(np.linalg.eigvals(flow.expand(seeds)[1])).max() / _FASTEST)
+    # A stiff system is as fast within that range, and needs the whole run.
+    fastest = max(_FASTEST, 10 * _fastest_rate(flow.as_trained(), flow.visited))
+    times /= max(1, _fastest_rate(flow, seeds) / fastest)
     found: list[Orbit] = []
-    for path in _paths(flow, seeds, times):
+    for seed in seeds:
+        path = flow.run(seed, times)
         settled = len(path) == len(times) and not any(orbit.passes(path[-1]) for orbit in found)
         orbit = _attracting(flow, times, path) if settled else None
         if orbit is None and not any(orbit.passes(path[0]) for orbit in found):
             orbit = _repeated(flow, times, path)
         if orbit is not None and not any(map(orbit.matches, found)):
             found.append(orbit)
-    return sorted(found, key=lambda orbit: flow.excess(orbit.latent))
+    return sorted(found, key=lambda orbit: (not flow.is_near(orbit.states), flow.excess(orbit.states)))
 
 
 def _seeds(flow: Flow, resting: list[Equilibrium]) -> np.ndarray:
     """Where training runs end, and beside the unstable equilibria among them."""
     paths = flow.trained_paths
-    ends = [path.latent[-1] for path in paths[:: -(-len(paths) // 5)]]
-    sources = [point.latent for point in resting if point.near and not point.stable][:3]
+    ends = [path.latent[-1, : flow.dim] for path in paths[:: -(-len(paths) // 5)]]
+    sources = [point.base for point in resting if point.near and not point.stable][:3]
     return np.array(
         ends + [source + 0.02 * flow.size * leading_direction(flow, source) for source in sources]
     )
 
 
-def leading_direction(flow: Flow, latent: np.ndarray, eigenvalue: complex | None = None) -> np.ndarray:
+def leading_direction(flow: Flow, state: np.ndarray, eigenvalue: complex | None = None) -> np.ndarray:
     """A unit vector in the plane of this eigenvalue, by default the one that grows fastest."""
-    values, vectors = np.linalg.eig(flow.expand(latent)[1])
+    jacobian = flow.expand(state)[1]
+    chart = flow.manifold.chart(state, flow.standard_drive, jacobian)
+    values, vectors = np.linalg.eig(chart.restrict(jacobian))
+    vectors = chart.tangents @ vectors
     vector = vectors[:, values.real.argmax() if eigenvalue is None else abs(values - eigenvalue).argmin()]
     return vector.real / np.linalg.norm(vector.real)
 
 
-def _paths(flow: Flow, seeds: np.ndarray, times: np.ndarray) -> Iterator[np.ndarray]:
-    """The path from each seed; one that blows up stops short."""
-    while len(seeds):
-        solution = flow.run(seeds, times)
-        yield from solution.latent
-        seeds = seeds[:0] if solution.failure_time is None else np.delete(seeds, solution.failed_start, 0)
+def _fastest_rate(flow: Flow, states: np.ndarray) -> float:
+    return float(abs(np.linalg.eigvals(flow.expand(states[:: -(-len(states) // 50)])[1])).max())
 
 
 def _attracting(flow: Flow, times: np.ndarray, path: np.ndarray) -> Orbit | None:

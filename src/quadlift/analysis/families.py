@@ -31,7 +31,7 @@ class SweptCycle:
 def cycles_along(
     flow: Flow, column: int, grid: np.ndarray, births: list[tuple[float, np.ndarray, float]]
 ) -> tuple[SweptCycle, ...]:
-    """The cycles that long runs find, and those born at Hopf points, given as (value, latent, period)."""
+    """The cycles that long runs find, and those born at Hopf points, given as (value, state, period)."""
     flows = [flow.with_value(column, value) for value in grid]
     orbits: list[list[Orbit]] = [[] for _ in grid]
 
@@ -46,11 +46,11 @@ def cycles_along(
                 if 0 <= row + step < len(grid):
                     pending += [(row + step, moved, [step]) for moved in _moved_to(flows[row + step], orbit)]
 
-    for value, latent, period in births:
+    for value, state, period in births:
         above = int(grid.searchsorted(value))
         # Right beside the Hopf point a cycle is too nearly neutral to pin down, so two are tried a side.
         for row in range(max(above - 2, 0), min(above + 2, len(grid))):
-            follow(row, _born_at(flows[row], latent, period / flow.time_unit))
+            follow(row, _born_at(flows[row], state, period / flow.time_unit))
     for row in np.unique(np.linspace(0, len(grid) - 1, _SEARCHES).astype(int)):
         follow(row, find_orbits(flows[row], find_equilibria(flows[row])))
     return tuple(
@@ -58,21 +58,21 @@ def cycles_along(
             float(value),
             orbit.period * flow.time_unit,
             orbit.stable,
-            extent(orbit.latent) / 2,
-            orbit.latent.min(axis=0),
-            orbit.latent.max(axis=0),
+            extent(orbit.states) / 2,
+            there.latent(orbit.states).min(axis=0),
+            there.latent(orbit.states).max(axis=0),
         )
-        for value, here in zip(grid, orbits, strict=True)
+        for value, there, here in zip(grid, flows, orbits, strict=True)
         for orbit in here
     )
 
 
 def _moved_to(flow: Flow, orbit: Orbit) -> list[Orbit]:
     """A neighbouring value's cycle at this one. Where it changed too much for Newton, a long run decides."""
-    moved = shoot(flow, orbit.latent[0], orbit.period)
+    moved = shoot(flow, orbit.states[0], orbit.period)
     found = [] if moved is None else [moved]
     if orbit.stable and not (moved and moved.stable):
-        found += orbits_from(flow, orbit.latent[:1])
+        found += orbits_from(flow, orbit.states[:1])
     return found
 
 

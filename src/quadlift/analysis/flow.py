@@ -1,8 +1,10 @@
-"""The latent equation with its inputs and parameters held constant.
+"""The system's equation with its inputs and parameters held constant.
 
+A state is a latent state or, where the lift is constructed, only its base states.
 Time is counted in the model's own unit here, so that no tolerance depends on the user's.
 """
 
+import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,16 +12,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from quadlift.analysis.manifold import Manifold
 from quadlift.dynamics.polynomial import extended, to_tensor
-from quadlift.dynamics.signal import interpolate
-from quadlift.dynamics.solution import Solution, solve
-from quadlift.errors import OptionError
+from quadlift.dynamics.signal import Signal
+from quadlift.dynamics.solution import solve
+from quadlift.errors import ExtrapolationWarning, OptionError
 from quadlift.model import Model
 from quadlift.model.drive import checked_values
 from quadlift.model.summary import LatentPath
 
 _NEAR = 0.25  # how far outside the trained box a state may lie, as a share of the box's longest side
-_FEWEST_LANES = 8
+_LEG = 10.0  # after which a run is put back on its constructed manifold, as nothing else pulls it there
+_NO_INPUTS = Signal(np.zeros(1), np.zeros((1, 4, 0)))
 _FARTHEST_DRIVE = 1e6  # in standard deviations of the trained values
 
 
@@ -27,6 +31,8 @@ _FARTHEST_DRIVE = 1e6  # in standard deviations of the trained values
 class Flow:
     model: Model
     drive: np.ndarray  # inputs, then parameters, in the user's units
+    tensor: np.ndarray  # the equation's rows for the states
+    manifold: Manifold
 
     @classmethod
     def of(cls, model: Model, inputs: ArrayLike | None, parameters: ArrayLike | None) -> "Flow":
@@ -38,7 +44,8 @@ class Flow:
         held = checked_values(means[0] if inputs is None else inputs, "inputs", layout.input_names, None)
         chosen = means[1] if parameters is None else parameters
         fixed = checked_values(chosen, "parameters", layout.parameter_names, None)
-        flow = cls(model, np.concatenate([held, fixed]))
+        rows = model.dynamics.weights[: base_dim(model)]
+        flow = cls(model, np.concatenate([held, fixed]), to_tensor(rows), Manifold.of(model))
         flow.check_reach()
         return flow
 
@@ -49,6 +56,10 @@ class Flow:
 
     def with_value(self, column: int, value: float) -> "Flow":
         return replace(self, drive=np.where(np.arange(len(self.drive)) == column, value, self.drive))
+
+    def as_trained(self) -> "Flow":
+        """With each input and parameter brought within its trained range."""
+        return replace(self, drive=np.clip(self.drive, *self.model.ranges.drive))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -70,28 +81,57 @@ class Flow:
     def standard_drive(self) -> np.ndarray:
         return self.model.dynamics.standardise(self.drive)
 
-    @cached_property
-    def tensor(self) -> np.ndarray:
-        return to_tensor(self.model.dynamics.weights)
-
-    def expand(self, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """At states (..., r): the rate, and its derivatives by the state and by the standardised drive."""
-        r = latent.shape[-1]
-        v = extended(latent, np.broadcast_to(self.standard_drive, (*latent.shape[:-1], len(self.drive))))
-        slopes = 2 * np.tensordot(v, self.tensor, (-1, -1))
-        return (slopes @ v[..., None])[..., 0] / 2, slopes[..., 1 : 1 + r], slopes[..., 1 + r :]
-
-    def run(self, starts: np.ndarray, times: np.ndarray) -> Solution:
-        """Paths from up to `lanes` starts. Always solving that many means compiling only once."""
-        filled = np.resize(starts, (self.lanes, starts.shape[1]))
-        no_inputs = interpolate(np.zeros(1), np.zeros((1, 0)))
-        drives = np.tile(self.standard_drive, (self.lanes, 1))
-        latent, failure_time, failed = solve(self.model.dynamics.weights, filled, times, no_inputs, drives)
-        return Solution(latent[: len(starts)], failure_time, failed % len(starts))
-
     @property
-    def lanes(self) -> int:
-        return max(_FEWEST_LANES, self.model.latent_dim + 1)
+    def dim(self) -> int:
+        return len(self.tensor)
+
+    def latent(self, states: np.ndarray) -> np.ndarray:
+        """The latent states (..., r) that these states (..., dim) stand for."""
+        if self.model.lift is None:
+            return states
+        rows = states.reshape(-1, self.dim)
+        lifted = self.model.lift(rows, np.tile(self.standard_drive, (len(rows), 1)))
+        return lifted.reshape(*states.shape[:-1], self.model.latent_dim)
+
+    def expand(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """At states (..., dim): the rate, and its derivatives by the state and by the standardised drive."""
+        n, lift = self.dim, self.model.lift
+        drive = np.broadcast_to(self.standard_drive, (*states.shape[:-1], len(self.drive)))
+        v = extended(self.latent(states), drive)
+        slopes = 2 * np.tensordot(v, self.tensor, (-1, -1))
+        rate, slopes = (slopes @ v[..., None])[..., 0] / 2, slopes[..., 1:]
+        if lift is not None:  # the chain rule, with the lift's derivatives from complex steps
+            nudged = np.concatenate([states, drive], -1)[..., None, :] + 1e-30j * np.eye(n + len(self.drive))
+            base, driven = np.hsplit(nudged.reshape(-1, nudged.shape[-1]), [n])
+            moves = np.hstack([lift(base, driven), driven]).imag * 1e30
+            slopes = slopes @ moves.reshape(*nudged.shape[:-1], slopes.shape[-1]).mT
+        return rate, slopes[..., :n], slopes[..., n:]
+
+    def restrict(self, state: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+        """A linear map of departures from `state`, without the directions that only a learned lift has."""
+        return self.manifold.chart(state, self.standard_drive, matrix).restrict(matrix)
+
+    def run(self, start: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """The path from `start` at time 0. One that blows up stops short."""
+        legs = (
+            [times]
+            if self.model.lift is None
+            else np.split(times, np.flatnonzero(np.diff(times // _LEG)) + 1)
+        )
+        path, begin = [], 0.0
+        for leg in legs:
+            solution = solve(
+                self.model.dynamics.weights,
+                self.latent(start)[None],
+                leg - begin,
+                _NO_INPUTS,
+                self.standard_drive[None],
+            )
+            path.append(solution.latent[0, :, : self.dim])
+            if solution.failure_time is not None:
+                break
+            start, begin = path[-1][-1], leg[-1]
+        return np.concatenate(path)
 
     @cached_property
     def trained_paths(self) -> list[LatentPath]:
@@ -103,24 +143,36 @@ class Flow:
 
     @cached_property
     def visited(self) -> np.ndarray:
-        return np.concatenate([path.latent for path in self.trained_paths])
+        return np.concatenate([path.latent[:, : self.dim] for path in self.trained_paths])
+
+    @cached_property
+    def span(self) -> float:
+        """The length of the longest of those runs."""
+        return max(np.ptp(path.times) for path in self.trained_paths) / self.time_unit
+
+    @cached_property
+    def resolution(self) -> float:
+        """A growth rate whose effect over a training run is within a few times the model's error."""
+        summary = self.model.summary
+        return min(1, 5 * max(summary.model_error, summary.noise / 3)) / self.span
 
     @cached_property
     def size(self) -> float:
-        """The longest side of the box that the training data spans in latent space."""
-        return float(np.ptp(self.model.ranges.latent, axis=0).max()) or 1.0
+        """The longest side of the box that the training data spans."""
+        return float(np.ptp(self.model.ranges.latent[:, : self.dim], axis=0).max()) or 1.0
 
-    def excess(self, latent: np.ndarray) -> float:
+    def excess(self, states: np.ndarray) -> float:
         """How far one state, or the farthest of several, lies outside that box, as a share of its size."""
-        low, high = self.model.ranges.latent
-        return float(np.maximum(low - latent, latent - high).max(initial=0)) / self.size
+        low, high = self.model.ranges.latent[:, : self.dim]
+        return float(np.maximum(low - states, states - high).max(initial=0)) / self.size
 
-    def is_near(self, latent: np.ndarray) -> bool:
-        return self.excess(latent) <= _NEAR
+    def is_near(self, states: np.ndarray) -> bool:
+        return self.excess(states) <= _NEAR and self.manifold.holds(states, self.standard_drive)
 
-    def remoteness(self, latent: np.ndarray) -> tuple[float, float]:
-        """Orders states by how far outside the box they lie, and those in it by how far off its middle."""
-        return max(self.excess(latent), 0.05), float(np.linalg.norm(latent - self.visited.mean(axis=0)))
+    def remoteness(self, state: np.ndarray) -> tuple[bool, float, float]:
+        """Orders states, the near ones first, by how far outside the box or else off its middle they lie."""
+        off_middle = float(np.linalg.norm(state - self.visited.mean(axis=0)))
+        return not self.is_near(state), max(self.excess(state), 0.05), off_middle
 
     def doubts(self) -> list[str]:
         """A sentence for a model that failed its test, and for each value outside its trained range."""
@@ -141,3 +193,14 @@ class Flow:
             "parameters": dict(zip(layout.parameter_names, self.parameters.tolist(), strict=True)),
             "time_unit": layout.clock.unit,
         }
+
+
+def base_dim(model: Model) -> int:
+    """How many of the latent states are free; a constructed lift only adds functions of those."""
+    return model.lift.base_dim if model.lift else model.latent_dim
+
+
+def announce(doubts: list[str]) -> None:
+    """Warn whoever called the public function that calls this."""
+    if doubts:
+        warnings.warn(" ".join(doubts), ExtrapolationWarning, stacklevel=3)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quadlift.analysis import wording
-from quadlift.analysis.equilibrium import Equilibrium, eigenvalues_at, find_equilibria
-from quadlift.analysis.flow import Flow
+from quadlift.analysis.equilibrium import Equilibrium, find_equilibria
+from quadlift.analysis.flow import Flow, announce
 from quadlift.atomic import PathLike
 from quadlift.data import Dataset
 from quadlift.errors import DataError, OptionError
@@ -17,7 +17,7 @@ from quadlift.matrices import write_matrices
 from quadlift.model import Model
 from quadlift.model.drive import finite_numbers
 
-_ARRAYS = ("A", "B", "C", "D", "latent", "rate")
+_ARRAYS = ("A", "B", "C", "D", "latent", "rate", "projection")
 # Fourth-order differences allow a step wide enough for decoders that work in single precision.
 _OFFSETS = 1e-3 * np.array([-2, -1, 1, 2])
 _STENCIL = np.array([1, -8, 8, -1]) / 12e-3
@@ -25,8 +25,9 @@ _STENCIL = np.array([1, -8, 8, -1]) / 12e-3
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Linearisation:
-    """d(δz)/dt = rate + A δz + B δu and δy = C δz + D δu, about z = `latent`. It unpacks as (A, B, C, D).
+    """d(δx)/dt = rate + A δx + B δu and δy = C δx + D δu, about z = `latent`. It unpacks as (A, B, C, D).
 
+    δx = projection @ (z - latent) holds the system's states, which are fewer than z's where that is a lift.
     y is the flat state in the user's units, which `model.layout.unflatten` puts in the user's form.
     A model without inputs gets one that does nothing, as control libraries need at least one.
     """
@@ -37,11 +38,18 @@ class Linearisation:
     D: np.ndarray
     latent: np.ndarray
     rate: np.ndarray  # 0 at an equilibrium
+    projection: np.ndarray
     flow: Flow
 
     @property
     def eigenvalues(self) -> np.ndarray:
-        return eigenvalues_at(self.flow, self.latent) / self.flow.time_unit
+        return np.sort_complex(np.linalg.eigvals(self.A))[::-1]
+
+    @property
+    def warnings(self) -> list[str]:
+        """Reasons not to take the matrices for those of the real system."""
+        far = ["The state lies outside the trained range."]
+        return self.flow.doubts() + ([] if self.flow.is_near(self.latent[: self.flow.dim]) else far)
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.A, self.B, self.C, self.D))
@@ -55,7 +63,12 @@ class Linearisation:
 
     def to_dict(self) -> dict[str, Any]:
         arrays = {name: getattr(self, name).tolist() for name in _ARRAYS}
-        return {**self.flow.to_dict(), **arrays, "eigenvalues": wording.pairs(self.eigenvalues)}
+        return {
+            **self.flow.to_dict(),
+            **arrays,
+            "eigenvalues": wording.pairs(self.eigenvalues),
+            "warnings": self.warnings,
+        }
 
     def __repr__(self) -> str:
         held = f" with {wording.settings(self.flow.names, self.flow.drive)}" if self.flow.names else ""
@@ -64,7 +77,7 @@ class Linearisation:
             for name, matrix in zip("ABCD", self, strict=True)
             if self.flow.inputs.size or name in "AC"
         ]
-        title = f"Linearised at z = {wording.vector(self.latent)}{held}"
+        title = f"Linearised at z = {wording.vector(self.latent[: self.flow.dim])}{held}"
         return "\n".join([title, f"eigenvalues {wording.spectrum(self.eigenvalues)}", *matrices])
 
 
@@ -100,7 +113,9 @@ def linearise(
         raise DataError(
             f"Expected a latent state of shape ({model.latent_dim},), got {point.shape}. Pass one state."
         )
-    return _about(flow, point)
+    result = _about(flow, point[: flow.dim])
+    announce(result.warnings)
+    return result
 
 
 def _last_latent(model: Model, history: Dataset) -> np.ndarray:
@@ -120,17 +135,24 @@ def _nearest_equilibrium(flow: Flow) -> np.ndarray:
     return found[0].latent
 
 
-def _about(flow: Flow, latent: np.ndarray) -> Linearisation:
-    model, r, m = flow.model, len(latent), len(flow.inputs)
-    rate, by_state, by_drive = (part / flow.time_unit for part in flow.expand(latent))
-    point = np.concatenate([latent, flow.standard_drive])
-    columns = []
-    for direction in np.eye(r + m, len(point)):
-        nudged = point + np.outer(_OFFSETS, direction)
-        scaled = model.decoder.decode(nudged[:, :r], nudged[:, r:])
-        columns.append(_STENCIL @ (scaled - scaled[0]) * model.scaling.scale)
-    slopes, input_scale = np.column_stack(columns), model.dynamics.drive_scale[:m]
-    B, D = by_drive[:, :m] / input_scale, slopes[:, r:] / input_scale
-    if not m:
-        B, D = np.zeros((r, 1)), np.zeros((len(slopes), 1))
-    return Linearisation(by_state, B, slopes[:, :r], D, latent, rate, flow)
+def _about(flow: Flow, state: np.ndarray) -> Linearisation:
+    model, m = flow.model, len(flow.inputs)
+    rate, by_state, by_drive = (part / flow.time_unit for part in flow.expand(state))
+    tangents, projection = chart = flow.manifold.chart(state, flow.standard_drive, by_state)
+    drives = np.tile(flow.standard_drive, (len(_OFFSETS), 1))
+
+    def slope(move: np.ndarray | float, push: np.ndarray | float) -> np.ndarray:
+        nudged = flow.latent(state + _OFFSETS[:, None] * move)
+        scaled = model.decoder.decode(nudged, drives + _OFFSETS[:, None] * push)
+        return _STENCIL @ (scaled - scaled[0]) * model.scaling.scale
+
+    C = np.column_stack([slope(tangent, 0) for tangent in tangents.T])
+    B, D = np.zeros((len(projection), 1)), np.zeros((len(C), 1))
+    if m:
+        input_scale = model.dynamics.drive_scale[:m]
+        B = projection @ by_drive[:, :m] / input_scale
+        D = np.column_stack([slope(0, push) for push in np.eye(m, len(flow.drive))]) / input_scale
+    from_latent = projection @ np.eye(flow.dim, model.latent_dim)
+    return Linearisation(
+        chart.restrict(by_state), B, C, D, flow.latent(state), projection @ rate, from_latent, flow
+    )

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from quadlift.analysis import wording
 from quadlift.analysis.cycles import LimitCycle, as_cycle, find_orbits
 from quadlift.analysis.equilibrium import Equilibrium, find_equilibria
-from quadlift.analysis.flow import Flow
+from quadlift.analysis.flow import Flow, announce
 from quadlift.model import Model
 
 _MOST_FAR_SHOWN = 3
@@ -56,6 +56,7 @@ class Analysis:
 def analyse(model: Model, inputs: ArrayLike | None = None, parameters: ArrayLike | None = None) -> Analysis:
     """Both `equilibria` and `limit_cycles`, as one result that prints readably."""
     flow = Flow.of(model, inputs, parameters)
+    announce(flow.doubts())
     resting = find_equilibria(flow)
     return Analysis(resting, [as_cycle(flow, orbit) for orbit in find_orbits(flow, resting)], flow)
 

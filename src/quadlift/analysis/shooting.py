@@ -8,33 +8,34 @@ from quadlift.analysis.flow import Flow
 
 SAMPLES = 257
 SMALLEST = 1e-5  # the extent, as a share of the trained region's, below which a loop is an equilibrium
-_NUDGE = 1e-7
-_NEUTRAL = 1e-5  # what finite differences can tell from a multiplier of 1
+_NUDGE = 1e-5
+_NEUTRAL = 1e-4  # what finite differences can tell from a multiplier of 1
+_SLIGHT = 0.1  # the most that a family's multiplier differs from 1, however rough the model
 
 
 class Orbit(NamedTuple):
     """In the model's time unit. `multipliers` leaves out the 1 along the orbit, and has the largest first."""
 
     period: float
-    latent: np.ndarray  # (SAMPLES, r), the last row closing on the first
+    states: np.ndarray  # (SAMPLES, dim), the last row closing on the first
     multipliers: np.ndarray
 
     @property
     def stable(self) -> bool:
-        return bool(abs(self.multipliers[0]) < 1)
+        return bool((abs(self.multipliers) < 1).all())
 
     def passes(self, state: np.ndarray) -> bool:
         """Whether the state lies on the orbit, as far as the chords between its samples tell."""
-        chords, offsets = np.diff(self.latent, axis=0), state - self.latent[:-1]
+        chords, offsets = np.diff(self.states, axis=0), state - self.states[:-1]
         along = np.clip((offsets * chords).sum(axis=1) / (chords**2).sum(axis=1), 0, 1)
-        return abs(offsets - along[:, None] * chords).max(axis=1).min() < 2e-3 * extent(self.latent)
+        return abs(offsets - along[:, None] * chords).max(axis=1).min() < 2e-3 * extent(self.states)
 
     def matches(self, other: "Orbit") -> bool:
-        return abs(self.period / other.period - 1) < 1e-4 and any(map(self.passes, other.latent[::64]))
+        return abs(self.period / other.period - 1) < 1e-4 and any(map(self.passes, other.states[::64]))
 
 
-def extent(latent: np.ndarray) -> float:
-    return float(np.ptp(latent, axis=0).max())
+def extent(states: np.ndarray) -> float:
+    return float(np.ptp(states, axis=0).max())
 
 
 def returns(times: np.ndarray, path: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -53,20 +54,22 @@ def shoot(flow: Flow, start: np.ndarray, guess: float) -> Orbit | None:
     r, period = len(start), guess
     for _ in range(16):
         times = np.linspace(0, period, SAMPLES)
-        solution = flow.run(start + _NUDGE * np.eye(r + 1, r, -1), times)
-        if solution.failure_time is not None:
+        path = flow.run(start, times)
+        nudged = [
+            flow.run(start + nudge, times[-1:]) for nudge in _NUDGE * np.vstack([np.eye(r), -np.eye(r)])
+        ]
+        if len(path) < SAMPLES or not all(map(len, nudged)):
             return None
-        path, ends = solution.latent[0], solution.latent[:, -1]
-        gap, size = ends[0] - start, extent(path)
+        gap, size, ends = path[-1] - start, extent(path), np.vstack(nudged)
         if size < SMALLEST * flow.size:
             return None
-        monodromy = (ends[1:] - ends[0]).T / _NUDGE
+        monodromy = (ends[:r] - ends[r:]).T / (2 * _NUDGE)
         rate, jacobian, _ = flow.expand(start)
         if abs(gap).max() < 1e-9 * size:
-            return _isolated(times, path, monodromy, rate)
+            return _isolated(flow, times, path, monodromy)
         # An equilibrium closes any period. Solving gap / speed = 0 keeps the iteration from sinking into one.
         by_start = monodromy - np.eye(r) - np.outer(gap, rate @ jacobian) / (rate @ rate)
-        system = np.block([[by_start, flow.expand(ends[0])[0][:, None]], [rate, 0]])
+        system = np.block([[by_start, flow.expand(path[-1])[0][:, None]], [rate, 0]])
         step = np.linalg.lstsq(system, np.append(-gap, 0))[0]
         step /= max(1, 4 * abs(step[:r]).max() / size, 5 * abs(step[r]) / period)
         start, period = start + step[:r], period + step[r]
@@ -75,11 +78,16 @@ def shoot(flow: Flow, start: np.ndarray, guess: float) -> Orbit | None:
     return None
 
 
-def _isolated(times: np.ndarray, path: np.ndarray, monodromy: np.ndarray, rate: np.ndarray) -> Orbit | None:
-    """Nothing for one of a family of closed orbits, as round a centre, or for several turns of one orbit."""
-    across = np.linalg.svd(rate[None])[2][1:]
-    multipliers = np.linalg.eigvals(across @ monodromy @ across.T).astype(complex)
+def _isolated(flow: Flow, times: np.ndarray, path: np.ndarray, monodromy: np.ndarray) -> Orbit | None:
+    """Nothing for several turns of one orbit, or for one of a family of closed orbits, as round a centre.
+
+    A fit's errors single out some of such a family, but they attract too slowly for the data to show it.
+    """
+    chart = flow.manifold.chart(path[0], flow.standard_drive, monodromy)
+    across = np.linalg.svd([chart.projection @ flow.expand(path[0])[0]])[2][1:]
+    multipliers = np.linalg.eigvals(across @ chart.restrict(monodromy) @ across.T).astype(complex)
     when, gaps = returns(times, path)
-    if abs(multipliers - 1).min() < _NEUTRAL or (gaps[when < 0.9 * times[-1]] < 1e-3).any():
+    neutral = np.clip(flow.resolution * times[-1], _NEUTRAL, _SLIGHT)
+    if (abs(multipliers - 1) < neutral).any() or (gaps[when < 0.9 * times[-1]] < 1e-3).any():
         return None
     return Orbit(float(times[-1]), path, multipliers[np.argsort(-abs(multipliers), kind="stable")])

@@ -9,6 +9,7 @@ from onnx import ModelProto, helper
 
 from quadlift.autoencoders.compressed import CompressedEncoder
 from quadlift.autoencoders.coordinate import CoordinateDecoder, mean_output
+from quadlift.dynamics.polynomial import to_tensor
 from quadlift.exporting import stepping
 from quadlift.exporting.ports import Port, ports_of
 from quadlift.exporting.tracing import IR_VERSION, OPSET, Graph, Traced
@@ -54,7 +55,7 @@ def build(model: Model) -> ModelProto:
         drive = stepping.held(standardised(inputs))
     else:
         drive = stepping.splined(elapsed, standardised(inputs))
-    latent, valid = stepping.latent_path(dynamics.weights, start, elapsed, drive)
+    latent, valid = stepping.latent_path(dynamics.weights, _fastest_rate(model), start, elapsed, drive)
 
     def decode(row: Traced) -> tuple[list[Traced], list[Traced]]:
         flat = xp.where(valid[row], _decode(model, latent[row][None], drive_at(row)), np.nan)
@@ -76,6 +77,14 @@ def build(model: Model) -> ModelProto:
     )
     helper.set_model_props(proto, {"quadlift": json.dumps(_description(model, ports))})
     return proto
+
+
+def _fastest_rate(model: Model) -> float:
+    """A bound on the eigenvalues of the latent equation within the trained range."""
+    largest = abs(np.hstack([model.ranges.latent, model.dynamics.standardise(model.ranges.drive)])).max(
+        axis=0
+    )
+    return float(2 * (abs(to_tensor(model.dynamics.weights)) @ np.append(1, largest)).sum(axis=1).max())
 
 
 def _flatten(ports: list[Port], snapshots: list[Traced], rows: int) -> Traced:

@@ -1,10 +1,11 @@
 """Advance the latent state within a graph: splined inputs, and RK4 steps whose size is controlled."""
 
 from collections.abc import Callable
+from math import isqrt
 
 import numpy as np
 
-from quadlift.dynamics import products, rk4_step
+from quadlift.dynamics.polynomial import extended, rk4_step
 from quadlift.exporting.tracing import Traced
 from quadlift.model.drive import LONGEST_FORECAST
 
@@ -18,9 +19,21 @@ _STORE, _REFILL = 2000.0, 1000.0
 Drive = Callable[[Traced], Callable[[Traced], Traced]]
 
 
-def latent_path(weights: np.ndarray, start: Traced, elapsed: Traced, drive: Drive) -> tuple[Traced, Traced]:
-    """States (time, r) at the `elapsed` times, and which are valid. From a failure on they are NaN."""
-    xp = start.graph
+def latent_path(
+    weights: np.ndarray, fastest: float, start: Traced, elapsed: Traced, drive: Drive
+) -> tuple[Traced, Traced]:
+    """States (time, r) at the `elapsed` times, and which are valid. From a failure on they are NaN.
+
+    `fastest` is a rate that sound runs reach, for which a stiff model is granted more steps.
+    """
+    xp, used = start.graph, weights.any(axis=0) | (np.arange(weights.shape[1]) == 0)
+    first, second = (indices[used] for indices in np.triu_indices(isqrt(2 * len(used))))
+    refill = max(_REFILL, 10 * fastest)
+
+    def rate(state: Traced, drive: Traced) -> Traced:
+        v = extended(state, drive)
+        return weights[:, used] @ (v[first] * v[second])
+
     size = 1 + xp.sum(abs(start))
 
     def to_row(row: Traced, state: Traced, step: Traced, store: Traced) -> tuple[list[Traced], list[Traced]]:
@@ -29,7 +42,7 @@ def latent_path(weights: np.ndarray, start: Traced, elapsed: Traced, drive: Driv
 
         def advance(state: Traced, begin: Traced, step: Traced) -> Traced:
             drives = {share: drive_at((begin + share * step) / width) for share in (0.0, 0.5, 1.0)}
-            return rk4_step(lambda z, share: weights @ products(z, drives[share]), state, step)
+            return rk4_step(lambda z, share: rate(z, drives[share]), state, step)
 
         def attempt(left: Traced, state: Traced, proposed: Traced, store: Traced) -> list[Traced]:
             """One step against two of half the size, whose difference sets the size and adds an order."""
@@ -42,7 +55,7 @@ def latent_path(weights: np.ndarray, start: Traced, elapsed: Traced, drive: Driv
             cut_short = good & (step < proposed)
             taken = xp.where(good, step, 0)
             state = xp.where(good, halves + correction, state)
-            store = xp.minimum(store + xp.where(cut_short, 0, _REFILL * size * taken - 1), _STORE)
+            store = xp.minimum(store + xp.where(cut_short, 0, refill * size * taken - 1), _STORE)
             store = xp.where(xp.sum(abs(state)) < _RUNAWAY_GROWTH * size, store, 0)
             return [left - taken, state, xp.where(cut_short, proposed, step * factor), store]
 

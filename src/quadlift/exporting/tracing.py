@@ -100,9 +100,13 @@ class Graph:
     matmul, pow = _counterpart("MatMul", np.matmul), _counterpart("Pow", np.power)
     negative, abs = _counterpart("Neg", np.negative), _counterpart("Abs", np.abs)
     tanh, exp = _counterpart("Tanh", np.tanh), _counterpart("Exp", np.exp)
+    sin = _counterpart("Sin", np.sin)
     sqrt, log = _counterpart("Sqrt", np.sqrt), _counterpart("Log", np.log)
     minimum, maximum = _counterpart("Min", np.minimum), _counterpart("Max", np.maximum)
     less, logical_and = _counterpart("Less", np.less), _counterpart("And", np.logical_and)
+
+    def cos(self, x: Traced) -> Traced:
+        return self.sin(x + np.pi / 2)  # older runtimes have no Cos in double precision
 
     def input(self, name: str, shape: Sequence[int | str], example_length: int = 4) -> Traced:
         """A float64 input. An axis that is given by name has any length."""

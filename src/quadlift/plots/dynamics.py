@@ -1,20 +1,18 @@
 """The latent dynamics: paths, the phase portrait, long runs and the diagram of a sweep."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from quadlift.errors import BlowUpError
+from quadlift.analysis import Sweep
+from quadlift.analysis.flow import Flow, base_dim
 from quadlift.evaluation import RunScore
 from quadlift.model import Model
 from quadlift.model.summary import percent
 from quadlift.plots import fields, style
 from quadlift.plots.comparison import Comparison, close_up, compare
 from quadlift.work.threads import one_blas_thread
-
-if TYPE_CHECKING:
-    from quadlift.analysis import Sweep
 
 _MOST_COORDINATES, _MOST_PATHS, _MOST_POINTS = 5, 30, 3000
 _LONGEST_CHORD = 1.0  # in the model's time unit, like _LONGEST below
@@ -28,7 +26,7 @@ _ENCODED = style.TRUTH | {"label": "encoded truth"}
 def latent(source: Comparison | Model, run: int | None = None) -> style.Figure:
     """The first latent coordinates over time, and the phase portrait. A model shows its training data."""
     model = source if isinstance(source, Model) else source.model
-    clock, count = model.layout.clock, min(model.latent_dim, _MOST_COORDINATES)
+    clock, count = model.layout.clock, min(base_dim(model), _MOST_COORDINATES)
     figure = style.new_figure(max(3.6, 0.8 + 0.9 * count))
     left, right = figure.subfigures(1, 2, width_ratios=[3, 2], squeeze=False).flat
     if isinstance(source, Model):
@@ -75,19 +73,19 @@ def long_run(model: Model) -> style.Figure:
     paths, random = model.summary.paths, np.random.default_rng(0)
     span = max(path.times[-1] - path.times[0] for path in paths)
     times = np.linspace(0, min(_SPANS * span, _LONGEST * model.dynamics.time_unit), _MOST_POINTS)
-    low, high = model.ranges.latent
+    low, high = model.ranges.latent[:, : base_dim(model)]
     figure = style.new_figure(3.8)
     first, distance = figure.subplots(2, 1, sharex=True)
     for number, index in enumerate(np.linspace(0, len(paths) - 1, _LONG_RUNS).round().astype(int)):
         path = paths[index]
-        start = path.latent[0] + bool(number) * _NUDGE * (high - low) * random.uniform(-1, 1, len(low))
-        inputs = np.tile(path.inputs.mean(axis=0), (len(times), 1)) if model.layout.input_names else None
+        flow, start = Flow.of(model, path.inputs.mean(axis=0), path.parameters), path.latent[0, : len(low)]
+        if number:
+            nudged = start + _NUDGE * (high - low) * random.uniform(-1, 1, (1, len(low)))
+            (start,) = flow.manifold.nearest(nudged, flow.standard_drive)
         look: dict[str, Any] = {"color": "#9dbbe6", "label": "from nudged starts", "zorder": 2}
         look |= {} if number else {"color": style.BLUE, "label": "from a training start", "zorder": 3}
-        try:
-            values = model.integrate(start, times, inputs, path.parameters).latent
-        except BlowUpError as failure:
-            values, look = failure.partial.latent, look | {"color": style.RED, "label": "blows up"}
+        values = flow.run(start, times / flow.time_unit)
+        look |= {"color": style.RED, "label": "blows up"} if len(values) < len(times) else {}
         reach = (abs(2 * values - low - high) / np.where(high > low, high - low, 1)).max(axis=1)
         first.plot(times[: len(values)], values[:, 0], linewidth=0.9, **look)
         distance.plot(times[: len(values)], reach, linewidth=0.9, **look)
@@ -101,7 +99,7 @@ def long_run(model: Model) -> style.Figure:
     return figure
 
 
-def sweep(result: "Sweep") -> style.Figure:
+def sweep(result: Sweep) -> style.Figure:
     """The bifurcation diagram of `quadlift.sweep`, above the growth rate of its equilibrium."""
     figure = style.new_figure(4.8)
     diagram, growth = figure.subplots(2, 1, sharex=True, height_ratios=[2, 1])
@@ -153,12 +151,12 @@ def _paths(comparison: Comparison, score: RunScore) -> list[Any]:
 
 def _draw_phase(axes: Axes, model: Model, paths: list[Any]) -> None:
     """z2 against z1; with one coordinate, its rate against it at the mean inputs and parameters."""
-    inputs, parameters = np.split(model.dynamics.drive_mean, [len(model.layout.input_names)])
-    system = model.operators(parameters)
-    if model.latent_dim == 1:
+    if base_dim(model) == 1:
         low, high = model.ranges.latent[:, 0]
         z = low + (high - low) * np.linspace(-0.25, 1.25, 60)
-        axes.plot(z, [system.rate(value, inputs)[0] for value in z], color=style.BLUE)
+        axes.plot(
+            z, Flow.of(model, None, None).expand(z[:, None])[0] / model.dynamics.time_unit, color=style.BLUE
+        )
         axes.axhline(0, color=style.MUTED, linewidth=0.7)
         axes.axvspan(low, high, color=style.SHADE, zorder=0, label="trained range")
         style.dress(axes, "Phase line", "z1", "dz1/dt")

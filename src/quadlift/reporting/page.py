@@ -1,5 +1,6 @@
 """Gather what the page shows, and fill in its template."""
 
+import warnings
 from typing import Any
 
 import jinja2
@@ -7,16 +8,18 @@ import numpy as np
 
 from quadlift import notebook, plots
 from quadlift.analysis import analyse, sweep
+from quadlift.analysis.flow import base_dim
 from quadlift.atomic import PathLike, check_writable, replacing
 from quadlift.data import Dataset
-from quadlift.errors import DataError, QuadliftError
+from quadlift.errors import DataError, ExtrapolationWarning, QuadliftError
 from quadlift.evaluation import Evaluation
 from quadlift.model import Model
 from quadlift.model.summary import GOOD, USABLE, percent
+from quadlift.reporting.lifts import definitions
 from quadlift.reporting.pictures import figure_uri, film_of
 
 _MOST_SWEEPS, _SWEPT_VALUES = 2, 15
-_LARGEST_SWEPT = 6  # latent size; seeking the cycles of a larger model takes longer than the whole page
+_LARGEST_SWEPT = 6  # states of the system; seeking the cycles of more takes longer than the whole page
 
 
 def report(
@@ -31,6 +34,8 @@ def report(
     check_writable(path)
     comparison = None if data is None else plots.compare(model, data, progress=progress)
     evaluation = comparison.evaluation if comparison else None
+    with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):  # the page shows them
+        analysis, sweeps = analyse(model), _sweeps(model)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -46,8 +51,9 @@ def report(
         evaluation=evaluation,
         grade=_grade(model, evaluation),
         caution=_caution(model, evaluation),
-        analysis=analyse(model),
-        sweeps=_sweeps(model),
+        analysis=analysis,
+        sweeps=sweeps,
+        definitions=definitions(model),
         plots=plots,
         notebook=notebook,
         film_of=film_of,
@@ -85,7 +91,7 @@ def _sweeps(model: Model) -> list[Any]:
     found: list[Any] = []
     limits = model.ranges.drive.T[len(model.layout.input_names) :]
     varied = [(index, low, high) for index, (low, high) in enumerate(limits) if low < high]
-    for index, low, high in varied[: _MOST_SWEEPS if model.latent_dim <= _LARGEST_SWEPT else 0]:
+    for index, low, high in varied[: _MOST_SWEEPS if base_dim(model) <= _LARGEST_SWEPT else 0]:
         try:
             found.append(sweep(model, index, np.linspace(low, high, _SWEPT_VALUES)))
         except QuadliftError as failure:
