@@ -9,7 +9,7 @@ from scipy.linalg import qr
 from quadlift.autoencoders.compressed import CompressedDecoder, Network
 from quadlift.dynamics import product_count, products
 from quadlift.dynamics.lift import Lift
-from quadlift.dynamics.signal import Signal
+from quadlift.dynamics.signal import NO_INPUTS
 from quadlift.dynamics.solution import solve
 
 
@@ -120,12 +120,11 @@ def _retrained(model, start_of):
     dynamics, paths = model.dynamics, []
     for path in model.summary.paths:
         drive = dynamics.standardise(np.append(path.inputs[0], path.parameters))
-        no_inputs = Signal(np.zeros(1), np.zeros((1, 4, 0)))
         solution = solve(
             dynamics.weights,
             start_of(path, drive)[None],
             path.times / dynamics.time_unit,
-            no_inputs,
+            NO_INPUTS,
             drive[None],
         )
         paths.append(path._replace(latent=solution.latent[0]))

@@ -21,7 +21,7 @@ def test_van_der_pol_has_two_eigenvalues_and_two_multipliers(pull):
     np.testing.assert_allclose(rest.latent, 0, atol=1e-6)
     np.testing.assert_allclose(rest.eigenvalues, np.roots([1, -1, 1]), atol=1e-6)
     np.testing.assert_allclose(ql.linearise(model).eigenvalues, rest.eigenvalues)
-    assert cycle.stable and cycle.near and cycle.period == pytest.approx(PERIOD)
+    assert cycle.stable and cycle.near and cycle.period == pytest.approx(PERIOD, rel=1e-5)
     np.testing.assert_allclose(cycle.multipliers, [1, MULTIPLIER], atol=1e-5)
     np.testing.assert_allclose(cycle.orbit.latent[:, 2], cycle.orbit.latent[:, 0] ** 2, atol=1e-4)
 

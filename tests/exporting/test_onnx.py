@@ -76,6 +76,17 @@ def test_inputs_are_interpolated_as_predict_does_for_any_number_of_times(hold, t
     assert not run(x0=x0, times=times[:-1], inputs=inputs)["valid"].any()
 
 
+def test_set_points_are_interpolated_as_predict_does(tmp_path):
+    model = model_of(driven, like=layout_of(inputs="uvw"))
+    run, random, x0 = exported(model, tmp_path), np.random.default_rng(0), np.linspace(1, 2.2, 12)
+    for count in random.integers(2, 12, 60):
+        times = np.cumsum(random.choice([0.05, 0.21, 1], count))
+        inputs = random.uniform(0, 0.4, (count, 3))
+        inputs[:, 1], inputs[:, 2] = inputs[:, 1].round(1), np.sort(inputs[:, 2]).round(1)
+        found = run(x0=x0, times=times, inputs=inputs)
+        np.testing.assert_allclose(found["states"], model.predict(x0, times, inputs).states, atol=1e-8)
+
+
 def test_one_long_interval_in_epoch_seconds_follows_the_exact_cycle(tmp_path):
     model = model_of(oscillator, (0.3, 0, 0), time_unit=3600.0)
     found = exported(model, tmp_path)(x0=model.decode([0.5, 0, 0.25]), times=[1.7e9, 1.7e9 + 3600 * 150])

@@ -99,7 +99,7 @@ def orbits_from(flow: Flow, seeds: np.ndarray) -> list[Orbit]:
     fastest = max(_FASTEST, 10 * _fastest_rate(flow.as_trained(), flow.visited))
     times /= max(1, _fastest_rate(flow, seeds) / fastest)
     found: list[Orbit] = []
-    for seed in seeds:
+    for seed in flow.manifold.nearest(seeds, flow.standard_drive):
         path = flow.run(seed, times)
         settled = len(path) == len(times) and not any(orbit.passes(path[-1]) for orbit in found)
         orbit = _attracting(flow, times, path) if settled else None
@@ -114,7 +114,7 @@ def _seeds(flow: Flow, resting: list[Equilibrium]) -> np.ndarray:
     """Where training runs end, and beside the unstable equilibria among them."""
     paths = flow.trained_paths
     ends = [path.latent[-1, : flow.dim] for path in paths[:: -(-len(paths) // 5)]]
-    sources = [point.base for point in resting if point.near and not point.stable][:3]
+    sources = [point.base for point in resting if flow.is_in_range(point.base) and not point.stable][:3]
     return np.array(
         ends + [source + 0.02 * flow.size * leading_direction(flow, source) for source in sources]
     )

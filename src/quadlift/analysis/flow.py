@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from quadlift.analysis.manifold import Manifold
 from quadlift.dynamics.polynomial import extended, to_tensor
-from quadlift.dynamics.signal import Signal
+from quadlift.dynamics.signal import NO_INPUTS
 from quadlift.dynamics.solution import solve
 from quadlift.errors import ExtrapolationWarning, OptionError
 from quadlift.model import Model
@@ -23,7 +23,6 @@ from quadlift.model.summary import LatentPath
 
 _NEAR = 0.25  # how far outside the trained box a state may lie, as a share of the box's longest side
 _LEG = 10.0  # after which a run is put back on its constructed manifold, as nothing else pulls it there
-_NO_INPUTS = Signal(np.zeros(1), np.zeros((1, 4, 0)))
 _FARTHEST_DRIVE = 1e6  # in standard deviations of the trained values
 
 
@@ -124,7 +123,7 @@ class Flow:
                 self.model.dynamics.weights,
                 self.latent(start)[None],
                 leg - begin,
-                _NO_INPUTS,
+                NO_INPUTS,
                 self.standard_drive[None],
             )
             path.append(solution.latent[0, :, : self.dim])
@@ -166,8 +165,11 @@ class Flow:
         low, high = self.model.ranges.latent[:, : self.dim]
         return float(np.maximum(low - states, states - high).max(initial=0)) / self.size
 
+    def is_in_range(self, states: np.ndarray) -> bool:
+        return self.excess(states) <= _NEAR
+
     def is_near(self, states: np.ndarray) -> bool:
-        return self.excess(states) <= _NEAR and self.manifold.holds(states, self.standard_drive)
+        return self.is_in_range(states) and self.manifold.holds(states, self.standard_drive)
 
     def remoteness(self, state: np.ndarray) -> tuple[bool, float, float]:
         """Orders states, the near ones first, by how far outside the box or else off its middle they lie."""

@@ -127,7 +127,7 @@ def _last_latent(model: Model, history: Dataset) -> np.ndarray:
 
 def _nearest_equilibrium(flow: Flow) -> np.ndarray:
     found = find_equilibria(flow)
-    if not found or not found[0].near:
+    if not found or not flow.is_in_range(found[0].base):
         raise OptionError(
             "The model has no equilibrium near its training data. Name the state to linearise at: "
             "a snapshot, a latent state or one of `equilibria(model)`."

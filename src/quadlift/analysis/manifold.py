@@ -10,7 +10,7 @@ from quadlift.model import Model
 
 _SAMPLES = 7  # trained states at which the manifold's dimension is measured
 _NUDGE = 1e-3  # wide enough for networks that work in single precision
-_OFF = 0.1  # the share of the trained region's size by which a round trip may move one of the system's states
+_OFF = 0.05  # how far, beyond the noise, a round trip may move a true state, in sizes of the trained region
 
 
 class Chart(NamedTuple):
@@ -33,7 +33,8 @@ class Manifold:
 
     @classmethod
     def of(cls, model: Model) -> "Manifold":
-        size, whole = np.ptp(model.ranges.latent, axis=0).max(), cls(model, None, np.inf)
+        tolerance = (_OFF + model.summary.noise) * np.ptp(model.ranges.latent, axis=0).max()
+        whole = cls(model, None, np.inf)
         if model.lift is not None:
             return whole  # the analysis works on its base states, all of which are the system's
         points = np.vstack(
@@ -48,15 +49,15 @@ class Manifold:
         drive = model.dynamics.standardise(drive)
         if model.needs_history:
             # Which directions a history can tell apart depends on the dynamics, so none is ruled out.
-            return cls(model, model.latent_dim, 2 * _OFF * size)
-        if abs(_round_trip(model, latent, drive) - latent).max() > _OFF * size:
+            return cls(model, model.latent_dim, tolerance)
+        if abs(_round_trip(model, latent, drive) - latent).max() > tolerance:
             return whole  # an encoder that does not undo its decoder on the training data shows nothing
         kept = [
             (np.linalg.eigvals(_slopes(model, *point)).real > 0.5).sum()
             for point in zip(latent, drive, strict=True)
         ]
         dimension = int(np.median(kept))
-        return cls(model, dimension, _OFF * size) if 0 < dimension < model.latent_dim else whole
+        return cls(model, dimension, tolerance) if 0 < dimension < model.latent_dim else whole
 
     @property
     def is_thin(self) -> bool:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-_UNEVEN = 3.0  # the ratio of neighbouring spacings from which a spline magnifies what happens in the shorter
-_STEEPEST = 3.0  # slope over secant, up to which a cubic is monotone (Fritsch and Carlson)
-_SWING = 0.1  # of the samples' range; the peaks of a smooth record lie no further beyond it
+UNEVEN = 3.0  # the ratio of neighbouring spacings from which a spline magnifies what happens in the shorter
+STEEPEST = 3.0  # slope over secant, up to which a cubic is monotone (Fritsch and Carlson)
+SWING = 0.1  # of the samples' range; the peaks of a smooth record lie no further beyond it
 
 
 def smooth_cubics(times: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -41,17 +41,17 @@ def _flat(widths: np.ndarray, secants: np.ndarray) -> np.ndarray:
 
 def _steps(widths: np.ndarray, secants: np.ndarray) -> np.ndarray:
     """Short intervals that are far steeper than both of their neighbours."""
-    is_short = np.maximum(*_neighbours(widths, 0)) > _UNEVEN * widths
-    return is_short & (abs(secants) > _STEEPEST * np.maximum(*_neighbours(abs(secants), 0)))
+    is_short = np.maximum(*_neighbours(widths, 0)) > UNEVEN * widths
+    return is_short & (abs(secants) > STEEPEST * np.maximum(*_neighbours(abs(secants), 0)))
 
 
 def _swinging(cubics: np.ndarray, values: np.ndarray, widths: np.ndarray) -> np.ndarray:
     """Long intervals in which one channel's cubic goes well beyond all of its samples."""
-    swinging = (widths > _UNEVEN * np.minimum(*_neighbours(widths, np.inf)))[:, 0]
+    swinging = (widths > UNEVEN * np.minimum(*_neighbours(widths, np.inf)))[:, 0]
     if swinging.any():
         powers = (widths[swinging] * [0.25, 0.5, 0.75])[..., None] ** np.arange(4)
         from_middle = abs(powers @ cubics[swinging] - (values.max() + values.min()) / 2)
-        swinging[swinging] = from_middle.max(axis=(1, 2)) > (0.5 + _SWING) * np.ptp(values)
+        swinging[swinging] = from_middle.max(axis=(1, 2)) > (0.5 + SWING) * np.ptp(values)
     return swinging
 
 
@@ -62,7 +62,7 @@ def _cornered(
     slopes = np.array(_slopes(widths, secants, straight))
     stretch = np.cumsum(straight) * ~straight + ~straight
     rises, falls = (np.bincount(stretch, moves[:, 0])[stretch] > 0 for moves in (secants > 0, secants < 0))
-    limits = np.sort([0 * secants, _STEEPEST * secants], axis=0)
+    limits = np.sort([0 * secants, STEEPEST * secants], axis=0)
     return _hermite(
         values, widths, secants, *np.where((rises & falls)[:, None], slopes, slopes.clip(*limits))
     )

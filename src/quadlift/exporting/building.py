@@ -10,7 +10,7 @@ from onnx import ModelProto, helper
 from quadlift.autoencoders.compressed import CompressedEncoder
 from quadlift.autoencoders.coordinate import CoordinateDecoder, mean_output
 from quadlift.dynamics.polynomial import to_tensor
-from quadlift.exporting import stepping
+from quadlift.exporting import interpolation, stepping
 from quadlift.exporting.ports import Port, ports_of
 from quadlift.exporting.tracing import IR_VERSION, OPSET, Graph, Traced
 from quadlift.model import Model
@@ -50,11 +50,11 @@ def build(model: Model) -> ModelProto:
         # Runtimes do not check that two axes of one name agree; NaN times mark every row invalid.
         elapsed = xp.where(abs(xp.length(inputs) - xp.length(times)) < 1, elapsed, np.nan)
     if not m:
-        drive = stepping.constant(drive_at(0)[0])
+        drive = interpolation.constant(drive_at(0)[0])
     elif dynamics.hold:
-        drive = stepping.held(standardised(inputs))
+        drive = interpolation.held(standardised(inputs))
     else:
-        drive = stepping.splined(elapsed, standardised(inputs))
+        drive = interpolation.splined(elapsed, standardised(inputs))
     latent, valid = stepping.latent_path(dynamics.weights, _fastest_rate(model), start, elapsed, drive)
 
     def decode(row: Traced) -> tuple[list[Traced], list[Traced]]:

@@ -1,11 +1,11 @@
-"""Advance the latent state within a graph: splined inputs, and RK4 steps whose size is controlled."""
+"""Advance the latent state within a graph, by RK4 steps whose size is controlled."""
 
-from collections.abc import Callable
 from math import isqrt
 
 import numpy as np
 
 from quadlift.dynamics.polynomial import extended, rk4_step
+from quadlift.exporting.interpolation import Drive
 from quadlift.exporting.tracing import Traced
 from quadlift.model.drive import LONGEST_FORECAST
 
@@ -14,9 +14,6 @@ _FIRST_STEP = 0.05
 _RUNAWAY_GROWTH = 1e6
 # Each step costs 1 from a store that fills as time passes. Steps that dwindle empty it, so every run ends.
 _STORE, _REFILL = 2000.0, 1000.0
-
-# The drive on the interval that ends at a row, as a function of the share of it that has passed.
-Drive = Callable[[Traced], Callable[[Traced], Traced]]
 
 
 def latent_path(
@@ -69,74 +66,3 @@ def latent_path(
     first_store = xp.where(size < np.inf, _STORE, 0.0)
     latent, valid = xp.scan(to_row, xp.length(elapsed), [start, _FIRST_STEP, first_store])
     return latent, valid
-
-
-def constant(value: Traced) -> Drive:
-    return lambda _: lambda _: value
-
-
-def held(values: Traced) -> Drive:
-    def on_interval(row: Traced) -> Callable[[Traced], Traced]:
-        value = values[values.graph.maximum(row - 1, 0)]
-        return lambda _: value
-
-    return on_interval
-
-
-def splined(elapsed: Traced, values: Traced) -> Drive:
-    """The spline that `predict` uses, as cubics between the values and slopes at each interval's ends."""
-    xp, slopes = values.graph, _slopes(elapsed, values)
-    hermite = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [-3, 3, -2, -1], [2, -2, 1, 1]])
-
-    def on_interval(row: Traced) -> Callable[[Traced], Traced]:
-        ends = xp.stack([xp.maximum(row - 1, 0), row])
-        width = elapsed[ends] @ np.array([-1, 1])
-        cubic = hermite @ xp.concat([values[ends], width * slopes[ends]])
-        return lambda share: share ** np.arange(4) @ cubic
-
-    return on_interval
-
-
-def _slopes(elapsed: Traced, values: Traced) -> Traced:
-    """Those of the not-a-knot spline at each row, from its tridiagonal system by Thomas's algorithm."""
-    xp = values.graph
-    count = xp.length(elapsed)
-
-    def interval(number: Traced) -> tuple[Traced, Traced]:
-        first = xp.maximum(xp.minimum(number, count - 2), 0)
-        second = xp.minimum(first + 1, count - 1)
-        width = elapsed[second] - elapsed[first]
-        return width, (values[second] - values[first]) / width
-
-    def end_equation(outer: Traced, inner: Traced) -> tuple[Traced, Traced]:
-        """own slope + coupling × neighbour's slope = side. Three rows give a parabola, and two a line."""
-        (near, near_chord), (far, far_chord) = interval(outer), interval(inner)
-        both, degree = near + far, xp.astype(count - 1, float)
-        side = ((near + 2 * both) * far * near_chord + near * near * far_chord) / (both * far)
-        return xp.where(count > 3, both / far, degree - 1), xp.where(count > 3, side, degree * near_chord)
-
-    first_coupling, first_side = end_equation(xp.asarray(0), xp.asarray(1))
-    last_coupling, last_side = end_equation(count - 2, count - 3)
-
-    def eliminate(row: Traced, ratio: Traced, partial: Traced) -> tuple[list[Traced], list[Traced]]:
-        (before, before_chord), (after, after_chord) = interval(row - 1), interval(row)
-        diagonal = 2 * (before + after)
-
-        def choose(first: Traced | float, inside: Traced, last: Traced | float) -> Traced:
-            return xp.where(row < 1, first, xp.where(row < count - 1, inside / diagonal, last))
-
-        lower, upper = choose(0.0, after, last_coupling), choose(first_coupling, before, 0.0)
-        side = choose(first_side, 3 * (after * before_chord + before * after_chord), last_side)
-        pivot = 1 - lower * ratio
-        reduced = [upper / pivot, (side - lower * partial) / pivot]
-        return reduced, reduced
-
-    zeros = np.zeros(values.shape[1])
-    ratios, partials = xp.scan(eliminate, count, [0.0, zeros])
-
-    def substitute(done: Traced, following: Traced) -> tuple[list[Traced], list[Traced]]:
-        slope = partials[-1 - done] - ratios[-1 - done] * following
-        return [slope], [slope]
-
-    (backwards,) = xp.scan(substitute, count, [zeros])
-    return xp.scan(lambda row: ([], [backwards[-1 - row]]), count)[0]

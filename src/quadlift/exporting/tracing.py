@@ -157,8 +157,14 @@ class Graph:
         yes, no = self.alike(choices)
         return self.node("Where", [condition, yes, no], np.where(condition.example, yes.example, no.example))
 
-    def sum(self, x: Traced) -> Traced:
-        return self.node("ReduceSum", [x], x.example.sum(), keepdims=0)
+    def sum(self, x: Traced, axis: int = 0) -> Traced:
+        return self.node("ReduceSum", [x, [axis]], x.example.sum(axis), keepdims=0)
+
+    def max(self, x: Traced, axis: int) -> Traced:
+        return self.node("ReduceMax", [x, [axis]], x.example.max(axis), keepdims=0)
+
+    def arange(self, count: Traced) -> Traced:
+        return self.node("Range", [0, count, 1], np.arange(int(count.example)))
 
     def take(self, x: Traced, indices: Any, axis: int) -> Traced:
         rows = self.asarray(indices, np.int64)
