@@ -1,10 +1,11 @@
-"""A tanh for vector instructions. NumPy's, in double precision, would be most of a forecast's time."""
+"""Activations for vector instructions. With NumPy's tanh they would be most of a forecast's time."""
 
 import numpy as np
 
 from quadlift.compiled import kernel
 
 _SATURATED = 20.0  # from here on, tanh rounds to 1
+_TEN = np.float32(10)  # likewise, in single precision
 
 
 @kernel
@@ -19,3 +20,17 @@ def apply_tanh(values: np.ndarray) -> None:
         for _ in range(5):
             odd, even = 2 * odd * even, even * even + odd * odd
         values[i] = odd / even
+
+
+@kernel
+def apply_silu(rows: np.ndarray, bias: np.ndarray) -> None:
+    """x (1 + tanh x) of x = rows + bias, in place and in single precision, by the same means at x / 8."""
+    for row in range(len(rows)):
+        for i in range(len(bias)):
+            x = rows[row, i] + bias[i]
+            y = (_TEN if x > _TEN else -_TEN if x < -_TEN else x) * np.float32(1 / 8)
+            square = y * y
+            odd = y * (np.float32(945) + square * (np.float32(105) + square))
+            even = np.float32(945) + square * (np.float32(420) + square * np.float32(15))
+            rising, falling = (even + odd) ** 8, (even - odd) ** 8  # their ratio is exp 2x
+            rows[row, i] = (x + x) * (rising / (rising + falling))

@@ -37,16 +37,23 @@ class CoordinateNetwork(NamedTuple):
     def __call__(self, states: Array, points: Array) -> Array:
         """(..., channels). The leading axes broadcast, so a state meets many points at the cost of one."""
         xp = states.__array_namespace__()
-        x = _affine(self.state, states) + points @ self.position[: points.shape[-1], :]
+        x = states @ self.state[1:, :] + points @ self.position[: points.shape[-1], :]
         leading = x.shape[:-1]
-        x = xp.reshape(x, (-1, x.shape[-1]))
+        x = _silu(xp.reshape(x, (-1, x.shape[-1])), self.state[0, :])
         for layer in range(self.hidden.shape[0]):
-            x = _affine(self.hidden[layer, ...], x * (1 + xp.tanh(x)))
-        return xp.reshape(_affine(self.output, x * (1 + xp.tanh(x))), (*leading, self.output.shape[1]))
+            x = _silu(x @ self.hidden[layer, 1:, :], self.hidden[layer, 0, :])
+        return xp.reshape(x @ self.output[1:, :] + self.output[0, :], (*leading, self.output.shape[1]))
 
 
-def _affine(layer: Array, x: Array) -> Array:
-    return x @ layer[1:, :] + layer[0, :]
+def _silu(rows: Array, bias: Array) -> Array:
+    """The activation of rows + bias, which may overwrite the rows."""
+    if isinstance(rows, np.ndarray) and rows.dtype == np.float32:
+        from quadlift.autoencoders.activation import apply_silu
+
+        apply_silu(rows, np.array(bias, np.float32))
+        return rows
+    x = rows + bias
+    return x * (1 + x.__array_namespace__().tanh(x))
 
 
 @dataclass(frozen=True, eq=False)
