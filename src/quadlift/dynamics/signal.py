@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.dynamics.splines import input_cubics, smooth_cubics
+from quadlift.dynamics.splines import Cubics, Rows, Samples
 
 DEGREE = 3
 _MOST_HALVINGS = 24
@@ -36,12 +36,21 @@ def interpolate(times: np.ndarray, values: np.ndarray, hold: bool = False) -> Si
         pieces = np.zeros((len(times), DEGREE + 1, values.shape[1]))
         pieces[:, 0] = values
         return Signal(times, pieces)
-    return Signal(times[:-1], input_cubics(times, values))
+    return _in_time(times, Samples(Rows(), times, values).without_overshoot())
 
 
 def spline(times: np.ndarray, values: np.ndarray) -> Signal:
     """The plain cubic spline, for states: unlike `interpolate`, it is linear in the values."""
-    return Signal(times[:-1], smooth_cubics(times, values)) if len(times) > 1 else interpolate(times, values)
+    return (
+        _in_time(times, Samples(Rows(), times, values).smooth())
+        if len(times) > 1
+        else interpolate(times, values)
+    )
+
+
+def _in_time(times: np.ndarray, cubics: Cubics) -> Signal:
+    widths = np.diff(times)[:, None]
+    return Signal(times[:-1], np.stack([terms[:-1] / widths**k for k, terms in enumerate(cubics)], axis=1))
 
 
 def follow(function: Callable[[np.ndarray], np.ndarray], end: float, width: float) -> Signal:
