@@ -1,11 +1,14 @@
 """Real models with known dynamics, built in a moment and without training."""
 
+import warnings
+
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder, Network
 from quadlift.compression import Scaling
 from quadlift.data import Dataset, Field, Layout
 from quadlift.dynamics import Dynamics, product_count, products
+from quadlift.errors import ExtrapolationWarning
 from quadlift.model import Model, Summary
 from quadlift.model.ranges import Ranges
 from quadlift.model.summary import LatentPath, Trial
@@ -84,7 +87,8 @@ def model_of(rate=spiral, start=(0.5, 0.0), like=None, *, drives=None, span=30.0
     draft, times, paths = assemble(np.zeros((2, r)), ()), np.linspace(0, span, 301) * time_unit, []
     for drive in drives:
         inputs = np.tile(drive[:m], (len(times), 1))
-        latent = draft.integrate(start, times, inputs, drive[m:]).latent
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            latent = draft.integrate(start, times, inputs, drive[m:]).latent
         paths.append(LatentPath(times, latent, inputs, drive[m:]))
     visited = np.concatenate([path.latent for path in paths])
     return assemble(np.array([visited.min(axis=0), visited.max(axis=0)]), tuple(paths))

@@ -33,4 +33,4 @@ class BlowUpError(QuadliftError):
 
 
 class ExtrapolationWarning(UserWarning):
-    """A forecast left the range that the model was trained on."""
+    """A forecast left the range that the model was trained on, or the model failed its test."""

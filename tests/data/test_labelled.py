@@ -46,9 +46,9 @@ def test_one_xarray_snapshot_keeps_its_date():
 def test_runs_share_the_first_one_s_clock_and_grid():
     assert Dataset([ARRAY[..., :2], ARRAY[..., 2:]])[1].times.tolist() == [12, 18]
     with pytest.raises(DataError, match=r"Run 1.*coordinates"):
-        Dataset([ARRAY, ARRAY[::-1]])
-    with pytest.raises(DataError, match=r"Run 1.*Reorder"):
-        Dataset([TABLE, TABLE[["rate", "angle"]]])
+        Dataset([ARRAY, ARRAY.assign_coords(lat=[10, 30])])
+    with pytest.raises(DataError, match=r"Run 1.*expected names"):
+        Dataset([TABLE, TABLE.add_prefix("x")])
 
 
 def test_time_is_never_guessed():
@@ -72,7 +72,7 @@ def test_time_is_never_guessed():
     ],
 )
 def test_a_table_brings_its_columns_and_dates(table, times):
-    data = Dataset(table, times, inputs=TABLE["rate"])
+    data = Dataset(table, times, inputs=table["rate"])
     assert (data.layout.fields[0].channel_names, data.layout.input_names) == (("angle", "rate"), ("rate",))
     assert (data[0].times.tolist(), data[0].flat([1]).tolist()) == ([0, 6, 12, 18], [[2, 0.6]])
     assert data.layout.flatten(TABLE.iloc[1][["rate", "angle"]]).tolist() == [2, 0.6]

@@ -54,7 +54,7 @@ def test_other_data_must_match():
 
     x = np.ones((4, 2))
     layout = layout_of(x, coordinates=[0.0, 1.0], **labelled("p", "q"))
-    layout.check_matches(layout_of({"other name": x}))
+    layout.match(layout_of({"other name": x}))
     for other, words in [
         (layout_of(x[:, :1]), "shape"),
         (layout_of(x * 1j), "complex"),
@@ -62,11 +62,11 @@ def test_other_data_must_match():
         (layout_of(x, inputs=T), "Expected 0 inputs"),
         (layout_of(x, parameters=1), "Expected 0 parameters"),
         (layout_of(x, coordinates=[0.0, 2.0]), "coordinates"),
-        (layout_of(x, **labelled("q", "p")), "Reorder"),
+        (layout_of(x, **labelled("q", "r")), "expected names"),
         (layout_of({"a": x, "b": x}), "fields"),
     ]:
         with pytest.raises(DataError, match=words):
-            layout.check_matches(other)
+            layout.match(other)
 
 
 def test_every_form_of_coordinates_gives_the_same_positions():

@@ -145,3 +145,12 @@ def test_a_blow_up_is_reported_in_strict_json():
 def test_data_that_cannot_be_scored_is_refused(data, message):
     with pytest.raises(DataError, match=message):
         ql.evaluate(model_of(), data())
+
+
+def test_a_record_with_a_gap_is_scored_as_two_runs():
+    model = model_of()
+    states = [model.integrate(start, TIMES).states for start in [(0.4, 0), (0, 0.3)]]
+    data = ql.Dataset(np.concatenate(states), np.r_[TIMES, TIMES + 86_400])
+    for evaluation in (ql.evaluate(model, data), ql.plots.compare(model, data).evaluation):
+        assert len(evaluation.runs) == 2 and evaluation.error < 1e-6
+        assert "gap" in str(evaluation) and "gap" in evaluation.to_dict()["notes"][0]

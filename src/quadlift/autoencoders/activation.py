@@ -32,5 +32,6 @@ def apply_silu(rows: np.ndarray, bias: np.ndarray) -> None:
             square = y * y
             odd = y * (np.float32(945) + square * (np.float32(105) + square))
             even = np.float32(945) + square * (np.float32(420) + square * np.float32(15))
-            rising, falling = (even + odd) ** 8, (even - odd) ** 8  # their ratio is exp 2x
-            rows[row, i] = (x + x) * (rising / (rising + falling))
+            for _ in range(3):
+                odd, even = (odd + odd) * even, even * even + odd * odd
+            rows[row, i] = x + x * (odd / even)

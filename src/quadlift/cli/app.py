@@ -53,6 +53,11 @@ def run(arguments: Sequence[str]) -> int:
         except QuadliftError as refusal:
             print(f"Error: {refusal}", file=sys.stderr)
             return REFUSED
+        except MemoryError:
+            print(
+                "Error: There is too little memory. Use less data, or ask for fewer times.", file=sys.stderr
+            )
+            return REFUSED
     return 0
 
 

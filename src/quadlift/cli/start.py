@@ -8,6 +8,7 @@ import numpy as np
 
 from quadlift.cli.options import Reading, given
 from quadlift.data import Clock, Dataset, Layout, Run
+from quadlift.data.gaps import stretch_until
 from quadlift.errors import DataError, OptionError
 from quadlift.model import Inputs
 from quadlift.readers import read_start
@@ -28,7 +29,8 @@ class Beginning:
 
     def inputs_until(self, last: float) -> Inputs | None:
         """The start file's own inputs."""
-        names, run, label = self.layout.input_names, self.run, self.layout.clock.label
+        names, label = self.layout.input_names, self.layout.clock.label
+        run = self.run and stretch_until(self.run, self.time)  # nothing is known of the inputs in a gap
         if not names:
             return None
         remedy = "Pass --inputs with a file of times and inputs"

@@ -4,13 +4,15 @@ import sys
 import threading
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadlift.errors import DataError
 
 Rows = slice | np.ndarray
+
+WHOLE = slice(None)
 
 _IN_MEMORY = ("jax", "jaxlib", "pandas")
 _NETCDF_LOCK = threading.Lock()  # its C library crashes when two threads are in it
@@ -19,7 +21,8 @@ _NETCDF_LOCK = threading.Lock()  # its C library crashes when two threads are in
 def numeric(values: Any, what: str) -> np.ndarray:
     """A NumPy array of numbers in their own type, with NaN for what is masked. Not always a copy."""
     try:
-        array = np.asanyarray(values)
+        has_masks = isinstance(values, list | tuple) and any(isinstance(v, np.ma.MaskedArray) for v in values)
+        array = np.ma.stack(values) if has_masks else np.asanyarray(values)
         if array.dtype == object:
             array = array.astype(np.float64)
     except (TypeError, ValueError) as failure:
@@ -101,6 +104,60 @@ class RowView:
         if isinstance(rows, int | np.integer):
             return read(self, np.array([rows]))[(0, *rest)]
         return read(self, rows)[(slice(None), *rest)]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+
+class Arrangement(NamedTuple):
+    """How to turn snapshots of one field into those of another: reorder the axes, then pick along each."""
+
+    axes: tuple[int, ...]
+    picks: tuple[slice | np.ndarray, ...]
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self.axes == tuple(sorted(self.axes)) and all(pick is WHOLE for pick in self.picks)
+
+    def shape_from(self, shape: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(len(np.arange(shape[axis])[pick]) for axis, pick in zip(*self, strict=True))
+
+    def __call__(self, array: Any) -> Any:
+        """Leading axes stay as they are."""
+        lead = array.ndim - len(self.axes)
+        array = array.transpose((*range(lead), *(lead + axis for axis in self.axes)))
+        for axis, pick in enumerate(self.picks, lead):
+            array = array[(WHOLE,) * axis + (pick,)]
+        return array
+
+
+def rearranged(array: Any, arrange: Arrangement) -> Any:
+    """`arrange(array)` without reading a lazy array."""
+    if arrange.changes_nothing:
+        return array
+    return arrange(array) if not is_lazy(array) or hasattr(array, "dask") else ArrangedView(array, arrange)
+
+
+@dataclass(frozen=True, eq=False)
+class ArrangedView:
+    """A store whose snapshots are rearranged as they are read."""
+
+    array: Any
+    arrange: Arrangement
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.array.shape[0], *self.arrange.shape_from(self.array.shape[1:]))
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.array.dtype
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        rows, *rest = key if isinstance(key, tuple) else (key,)
+        wanted = np.arange(self.shape[0])[rows]
+        values = self.arrange(read(self.array, _as_rows(wanted.ravel())))
+        return values[(slice(None) if wanted.ndim else 0, *rest)]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)

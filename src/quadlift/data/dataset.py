@@ -9,9 +9,12 @@ from typing import Any
 import numpy as np
 
 from quadlift.data import splitting, survey
+from quadlift.data.alignment import default_names, find_names, places_of
+from quadlift.data.arrays import rearranged
 from quadlift.data.clock import Clock
+from quadlift.data.columns import check_index, column_names, in_order, sampled
 from quadlift.data.description import Description
-from quadlift.data.labelled import column_names, unlabel
+from quadlift.data.labelled import unlabel
 from quadlift.data.layout import Layout
 from quadlift.data.run import Run
 from quadlift.data.series import checked_inputs, checked_parameters, checked_times
@@ -59,18 +62,23 @@ class Dataset:
         parameters = splitting.split_parameters(parameters, count)
 
         description = description or Description()
-        given, times, labels = zip(*map(unlabel, given, times, [description] * count), strict=True)
-        fields = [survey.named_arrays(run, labels[0].name, number) for number, run in enumerate(given)]
+        plain, times, labels = zip(*map(unlabel, given, times, [description] * count), strict=True)
+        fields = [survey.named_arrays(run, labels[0].name, number) for number, run in enumerate(plain)]
+        named = isinstance(plain[0], Mapping)
+        for number in range(1, count):
+            if labels[number] is not description:
+                fields[number] = _like_run_0(fields, labels, number, named)
         survey.check_shapes(fields)
         clock, times = _on_one_clock(times, labels)
         for number in range(count):
             survey.check_length(fields[number], len(times[number]), number, count)
+            check_index(inputs[number], times[number], clock, f"inputs of run {number}", given[number])
         input_names, inputs = _columns("inputs", inputs, description.input_names, times)
         parameter_names, parameters = _columns("parameters", parameters, description.parameter_names)
 
         self.layout = Layout(
             survey.survey_fields(fields, coordinates, labels[0]),
-            isinstance(given[0], Mapping),
+            named,
             clock,
             copy.deepcopy(description.mesh),
             input_names,
@@ -82,9 +90,7 @@ class Dataset:
             Run(fields[i], times[i], inputs[i], parameters[i], self.layout, i, sources[i])
             for i in range(count)
         )
-        for run, own in zip(self._runs, labels, strict=True):
-            if run.number and own is not description:
-                _check_labels(run, labels[0], own)
+        for run in self._runs:
             if not run.is_lazy:
                 _check_values(run)
 
@@ -137,13 +143,18 @@ def _columns(
     """The names and the checked values by run of the inputs (which have `times`) or the parameters."""
     if all(values is None for values in given):
         return (), given
-    own_names, checked = column_names(given[0]), list[np.ndarray]()
+    if times:
+        given = [
+            sampled(each, own) if callable(each) else each for each, own in zip(given, times, strict=True)
+        ]
+    own_names, checked = next(filter(None, map(column_names, given)), ()), list[np.ndarray]()
+    if len(names) == len(own_names) and find_names(names, own_names):
+        own_names = tuple(names)
     for number, values in enumerate(given):
         label = f"{what} of run {number}"
         if values is None:
             raise DataError(f"{label} is missing. Give {what} for every run or for none.")
-        if own_names and column_names(values) not in ((), own_names):
-            raise DataError(f"{label} has the names {column_names(values)}, but run 0 has {own_names}.")
+        values = in_order(values, own_names, label)
         values = checked_inputs(values, times[number], label) if times else checked_parameters(values, label)
         checked.append(values)
         if values.shape[-1] != checked[0].shape[-1]:
@@ -152,27 +163,32 @@ def _columns(
                 f"Give the same {what} for every run."
             )
     width = checked[0].shape[-1]
-    names = tuple(names) or own_names or tuple(f"{'u' if times else 'p'}{i + 1}" for i in range(width))
+    names = tuple(names) or own_names or default_names(what, width)
     if len(names) != width:
         raise DataError(f"There are {width} {what}, but {len(names)} names for them: {list(names)}.")
     return names, checked
 
 
-def _check_labels(run: Run, first: Description, own: Description) -> None:
-    """Refuse a labelled run whose columns or axes are not those of run 0."""
-    layouts = [
+def _like_run_0(
+    runs: list[dict[str, Any]], labels: tuple[Description, ...], number: int, named: bool
+) -> dict[str, Any]:
+    """A labelled run's arrays, with their columns and axes in the order of the first run's."""
+    first, own = (
         Layout(
             tuple(
-                survey.labelled_field(name if run.layout.named else labels.name, array, labels)
-                for name, array in run.fields.items()
-            )
+                survey.labelled_field(n if named else labels[i].name, a, labels[i])
+                for n, a in runs[i].items()
+            ),
+            named,
         )
-        for labels in (first, own)
-    ]
+        for i in (0, number)
+    )
     try:
-        layouts[0].check_matches(layouts[1])
+        matches = first.match(own)
     except DataError as failure:
-        raise DataError(f"Run {run.number} does not match run 0. {failure}") from None
+        raise DataError(f"Run {number} does not match run 0. {failure}") from None
+    arrays = dict(zip(own.slices, runs[number].values(), strict=True))
+    return {name: rearranged(arrays[theirs], arrange) for name, (theirs, arrange) in matches.items()}
 
 
 def _check_values(run: Run) -> None:
@@ -184,11 +200,14 @@ def _check_values(run: Run) -> None:
 def _under(layout: Layout, run: Run, number: int) -> Run:
     if run.layout is layout:
         return run if run.number == number else replace(run, number=number)
-    layout.check_matches(run.layout)
-    pairs = zip(layout.fields, layout.counterparts(run.layout), strict=True)
+    fields = {name: rearranged(run.fields[own], way) for name, (own, way) in layout.match(run.layout).items()}
+    inputs = places_of(layout.input_names, run.layout.input_names, "inputs")
+    parameters = places_of(layout.parameter_names, run.layout.parameter_names, "parameters")
     return replace(
         run,
-        fields={ours.name: run.fields[theirs.name] for ours, theirs in pairs},
+        fields=fields,
+        inputs=None if run.inputs is None else run.inputs.take(inputs, axis=1),
+        parameters=None if run.parameters is None else run.parameters[parameters],
         times=layout.clock.numbers(run.times, run.layout.clock),
         layout=layout,
         number=number,

@@ -27,9 +27,9 @@ class Description:
     """Labels for a `Dataset`. All are optional, and the mappings go by field name.
 
     `name` is the field name of states given as one array. `dims` and `axes` have an entry for each
-    axis of a snapshot; `channel_names` label its last axis, and `axis_units` go by dimension name.
-    `sources` has a string for each run that changes whenever the run's stored values do, which lets
-    an interrupted fit skip its first pass.
+    axis of a snapshot; `channel_names` label its last axis and `axis_labels` the others, and `axis_units`
+    go by dimension name. `sources` has a string for each run that changes whenever the run's stored values
+    do, which lets an interrupted fit skip its first pass.
     """
 
     name: str = "states"
@@ -43,3 +43,4 @@ class Description:
     parameter_names: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()
     axis_units: dict[str, str] = field(default_factory=dict)
+    axis_labels: dict[str, tuple[tuple[str, ...], ...]] = field(default_factory=dict)

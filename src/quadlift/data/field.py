@@ -29,6 +29,7 @@ class Field:
     channel_names: tuple[str, ...] = ()
     coordinates: np.ndarray | None = None
     grid_axes: tuple[int, ...] | None = None
+    axis_labels: tuple[tuple[str, ...], ...] = ()  # as `channel_names`, for each axis before the last
 
     @cached_property
     def cells(self) -> int:
@@ -39,6 +40,18 @@ class Field:
     def size(self) -> int:
         """How many entries of the flat vector the field takes."""
         return self.cells * (2 if self.is_complex else 1)
+
+    def axis_names(self, axis: int) -> tuple[str, ...]:
+        """The names of the cells along an axis, if they have any."""
+        if axis == len(self.shape) - 1:
+            return self.channel_names
+        return self.axis_labels[axis] if self.axis_labels else ()
+
+    def axis_values(self, axis: int) -> np.ndarray | None:
+        """The positions of the cells along an axis, if one number places each."""
+        if self.coordinates is not None and self._grid_axes == (axis,) and self.coordinates.shape[1] == 1:
+            return self.coordinates[:, 0]
+        return self.axes[axis] if self.axes else None
 
     def positions(self) -> np.ndarray:
         """(cells, d): from the coordinates, else the axes, else the indices. Components share a position."""

@@ -1,11 +1,13 @@
 """Take xarray and pandas objects apart into arrays and labels, without importing either library."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from quadlift.data.alignment import arrangement
+from quadlift.data.arrays import numeric
 from quadlift.data.clock import Clock
 from quadlift.data.description import Description
 from quadlift.data.field import Field
@@ -40,44 +42,81 @@ def unlabel(states: Any, times: Any, description: Description) -> tuple[Any, Any
                 f"Fields that share a dimension must share its coordinates: {failure}"
             ) from failure
         return _from_xarray(merged, times, description)
-    return states, times, description
+    return states, times, _from_tables(states, description) if isinstance(states, Mapping) else description
 
 
-def column_names(table: Any) -> tuple[str, ...]:
-    """The labels of inputs or parameters that were given as a mapping or a pandas object."""
-    if isinstance(table, Mapping):
-        return tuple(map(str, table))
-    if library_of(table) == "pandas" and table.ndim == 2:
-        return tuple(map(str, table.columns))
-    return (table.name,) if library_of(table) and isinstance(table.name, str) else ()
+def is_text(labels: Any) -> bool:
+    return isinstance(next(iter(labels), None), str)
 
 
-def snapshots_of(states: Any, fields: tuple[Field, ...]) -> Any:
-    """Labelled states with their columns and dimensions in the fields' order; others as they are."""
-    if library_of(states) == "pandas":
-        labels = {str(label): label for label in (states.columns if states.ndim == 2 else states.index)}
-        names = fields[0].channel_names
-        return states[[labels[name] for name in names]] if names and set(names) <= set(labels) else states
-    if library_of(states) != "xarray":
-        return states
+def time_index(values: Any) -> Any:
+    """The times with which the rows of a pandas or xarray object are labelled, if they are."""
+    if library_of(values) == "xarray":
+        return next(
+            (values[dim] for dim in values.sizes if dim in values.coords and _is_time(values[dim])), None
+        )
+    if library_of(values) != "pandas" or is_text(values.index):
+        return None
+    index = values.index
+    if index.dtype.kind in "iu" and index.name is None:
+        return None  # unnamed integers only count the rows, and taking them for times would assume a step
+    return index.to_timestamp() if hasattr(index, "to_timestamp") else index
 
-    def ordered(array: Any, field: Field) -> Any:
-        return array.transpose(..., *field.dims) if set(field.dims) <= set(array.dims) else array
 
-    if isinstance(states, Mapping):
-        return {f.name: ordered(states[f.name], f) for f in fields if f.name in states} or dict(states)
-    return ordered(states, fields[0])
+def aligned(values: Any, field: Field, what: str) -> np.ndarray:
+    """Snapshots with any leading axes as an array, in the order of the field's own labels."""
+    if library_of(values) is None or not 0 < values.ndim >= len(field.shape):
+        return numeric(values, what)
+    if library_of(values) == "xarray":
+        known = {dim.casefold() for dim in field.dims}
+        dims = sorted(values.dims, key=lambda dim: (str(dim).casefold() in known, not _is_time(values[dim])))
+        own = [dim for dim in values.dims if dim in dims[len(dims) - len(field.shape) :]]
+        values = values.transpose(..., *own)
+        return arrangement(field, _field_of(values, own), spare=True)(numeric(values, what))
+    if len(field.shape) != 1:
+        return numeric(values, what)
+    labels = values.axes[-1]
+    is_placed = labels.dtype.kind == "f" or (labels.dtype.kind in "iu" and labels.name is not None)
+    axes = (labels.to_numpy() if is_placed else None,)
+    theirs = Field(field.name, labels.shape, axes=axes, channel_names=tuple(map(str, labels)))
+    return numeric(arrangement(field, theirs, spare=True)(values.to_numpy()), what)
+
+
+def _field_of(array: Any, dims: Sequence[Any]) -> Field:
+    """The labels of a DataArray whose snapshots have these dimensions."""
+    labels = [array[dim].values if dim in array.coords else np.empty(0, object) for dim in dims]
+    names = [tuple(map(str, v)) if v.dtype.kind in "OUT" else () for v in labels] or [()]
+    return Field(
+        str(array.name),
+        tuple(array.sizes[dim] for dim in dims),
+        unit=str(array.attrs["units"]) if "units" in array.attrs else None,
+        dims=tuple(map(str, dims)),
+        axes=tuple(v if v.dtype.kind in "iuf" else None for v in labels),
+        channel_names=names[-1],
+        axis_labels=tuple(names[:-1]) if any(names[:-1]) else (),
+    )
+
+
+def _from_tables(fields: Mapping[Any, Any], description: Description) -> Description:
+    """The columns of those fields that are tables, whose rows must be labelled alike."""
+    tables = {str(name): table for name, table in fields.items() if library_of(table) == "pandas"}
+    indexes = [index for table in tables.values() if (index := time_index(table)) is not None]
+    if not all(index.equals(indexes[0]) for index in indexes):
+        raise DataError(f"The fields {list(tables)} have different indexes. Resample them to the same times.")
+    names = {name: tuple(map(str, table.columns)) for name, table in tables.items() if table.ndim == 2}
+    return replace(description, channel_names=names | description.channel_names) if names else description
 
 
 def _from_pandas(table: Any, times: Any, description: Description) -> tuple[Any, Any, Description]:
     if isinstance(times, str):
         if table.ndim == 1 or times not in table.columns:
-            raise DataError(f"times={times!r} is not one of the columns {list(column_names(table))}.")
+            raise DataError(
+                f"times={times!r} is not one of the columns {list(getattr(table, 'columns', ()))}."
+            )
         table, times = table.drop(columns=times), table[times]
-    elif times is None and (table.index.dtype.kind not in "iu" or table.index.name is not None):
-        # Unnamed integers only count the rows, and taking them for times would assume a step.
-        times = table.index.to_timestamp() if hasattr(table.index, "to_timestamp") else table.index
-    names = column_names(table)
+    elif times is None:
+        times = table.index if is_text(table.index) else time_index(table)
+    names = tuple(map(str, table.columns)) if table.ndim == 2 else (table.name,) * isinstance(table.name, str)
     kinds = [dtype.kind for dtype in (table.dtypes if table.ndim == 2 else [table.dtype])]
     if others := [name for name, kind in zip(names, kinds, strict=False) if kind not in "biufc"]:
         raise DataError(f"The columns {others} do not hold numbers. Drop them, or name one as `times`.")
@@ -116,27 +155,26 @@ def _from_xarray(labelled: Any, times: Any, description: Description) -> tuple[A
         description = replace(description, name=str(labelled.name or description.name))
         arrays = {description.name: labelled}
 
-    states, units, dims, axes, channels = {}, {}, {}, {}, {}
+    states, fields = {}, {}
     for name, array in arrays.items():
         array = array.transpose(along, ...)
         is_stored = array.chunks is None and array.nbytes > _LOADED_AT_ONCE
         states[name] = array.variable if is_stored else array.data
-        dims[name] = tuple(map(str, array.dims[1:]))
-        labels = [array[dim].values if dim in array.coords else None for dim in array.dims[1:]]
-        axes[name] = tuple(v if v is not None and v.dtype.kind in "iuf" else None for v in labels)
-        if labels and labels[-1] is not None and labels[-1].dtype.kind in "OUT":
-            channels[name] = tuple(map(str, labels[-1]))
-        if "units" in array.attrs:
-            units[name] = str(array.attrs["units"])
-    labelled_dims = {dim: labelled[dim].attrs for names in dims.values() for dim in names}
+        fields[name] = _field_of(array, array.dims[1:])
+
+    def by_field(attribute: str) -> dict[str, Any]:
+        return {name: label for name, field in fields.items() if (label := getattr(field, attribute))}
+
+    labelled_dims = {dim: labelled[dim].attrs for field in fields.values() for dim in field.dims}
     axis_units = {dim: str(attrs["units"]) for dim, attrs in labelled_dims.items() if "units" in attrs}
     description = replace(
         description,
-        units=units | description.units,
+        units=by_field("unit") | description.units,
         axis_units=axis_units | description.axis_units,
-        dims=dims | description.dims,
-        axes=axes | description.axes,
-        channel_names=channels | description.channel_names,
+        dims=by_field("dims") | description.dims,
+        axes=by_field("axes") | description.axes,
+        channel_names=by_field("channel_names") | description.channel_names,
+        axis_labels=by_field("axis_labels") | description.axis_labels,
     )
     return states if isinstance(labelled, Mapping) else states[description.name], times, description
 

@@ -9,11 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from quadlift.data.arrays import numeric
+from quadlift.data.alignment import arrangement, find_names
+from quadlift.data.arrays import Arrangement
 from quadlift.data.clock import Clock
+from quadlift.data.columns import in_order
 from quadlift.data.description import Mesh
 from quadlift.data.field import Field
-from quadlift.data.labelled import snapshots_of
+from quadlift.data.labelled import aligned, library_of
 from quadlift.errors import DataError
 
 
@@ -83,10 +85,18 @@ class Layout:
             states[field.name] = values.reshape((*flat.shape[:-1], *field.shape))
         return states if self.named else states[self.fields[0].name]
 
-    def check_matches(self, other: "Layout") -> None:
-        """Refuse data of layout `other` if it cannot be used with this one."""
-        for ours, theirs in zip(self.fields, self.counterparts(other), strict=True):
-            _check_same_cells(ours, theirs)
+    def match(self, other: "Layout") -> dict[str, tuple[str, Arrangement]]:
+        """For each field, its name in `other` and the way from there to here. Refuses what does not fit."""
+        if len(self.fields) == len(other.fields) == 1 and not (self.named and other.named):
+            counterparts = list(other.fields)  # a lone field matches whatever its name
+        else:
+            counterparts = [
+                other.fields[place] for place in self._field_places(list(other.slices), "the data")
+            ]
+        matches = {}
+        for ours, theirs in zip(self.fields, counterparts, strict=True):
+            matches[ours.name] = theirs.name, (arrange := arrangement(ours, theirs))
+            _check_same_cells(ours, theirs, arrange)
         for what, expected, came in (
             ("inputs", self.input_names, other.input_names),
             ("parameters", self.parameter_names, other.parameter_names),
@@ -96,16 +106,7 @@ class Layout:
                     f"Expected {len(expected)} {what} {list(expected)}, but the data has {len(came)}. "
                     f"Give the same {what} as in training."
                 )
-            _check_order(what, expected, came)
-        self.clock.numbers(0.0, other.clock)
-
-    def counterparts(self, other: "Layout") -> list[Field]:
-        """The fields of `other` in this layout's order. A lone field matches whatever its name."""
-        if len(self.fields) == len(other.fields) == 1 and not (self.named and other.named):
-            return list(other.fields)
-        by_name = {field.name: field for field in other.fields}
-        self._check_names(by_name, "the data")
-        return [by_name[field.name] for field in self.fields]
+        return matches
 
     def check_values(
         self, field: Field, values: np.ndarray, row_name: Callable[[int], str], first_cell: int = 0
@@ -133,15 +134,19 @@ class Layout:
         )
 
     def _arrays(self, states: Any, what: str) -> list[np.ndarray]:
-        states = snapshots_of(states, self.fields)
-        if isinstance(states, Mapping):
-            states = {str(name): values for name, values in states.items()}
-            self._check_names(states, what)
-        elif len(self.fields) == 1:
-            states = {self.fields[0].name: states}
+        first = self.fields[0]
+        if len(self.fields) > 1 and library_of(states) == "pandas":
+            states = dict(states.items())
+        if not isinstance(states, Mapping):
+            if len(self.fields) > 1:
+                raise DataError(f"{what} must be a mapping of the fields {list(self.slices)}, not one array.")
+            given = [states]
+        elif first.channel_names and not self.named and first.name not in states:
+            given = [in_order(states, first.channel_names, f"channels of {first.name!r}", spare=True)]
         else:
-            raise DataError(f"{what} must be a mapping of the fields {list(self.slices)}, not one array.")
-        arrays = [numeric(states[field.name], what) for field in self.fields]
+            names, values = list(map(str, states)), list(states.values())
+            given = [values[place] for place in self._field_places(names, what, bool(library_of(states)))]
+        arrays = [aligned(values, field, what) for values, field in zip(given, self.fields, strict=True)]
         for field, array in zip(self.fields, arrays, strict=True):
             if array.shape[max(array.ndim - len(field.shape), 0) :] != field.shape:
                 raise DataError(
@@ -150,9 +155,11 @@ class Layout:
                 )
         return arrays
 
-    def _check_names(self, given: Mapping[str, Any], what: str) -> None:
-        if set(given) != set(self.slices):
-            raise DataError(f"Expected the fields {list(self.slices)}, but {what} has {list(given)}.")
+    def _field_places(self, given: list[str], what: str, spare: bool = False) -> list[int]:
+        places = find_names(list(self.slices), given)
+        if places is None or (len(given) > len(places) and not spare):
+            raise DataError(f"Expected the fields {list(self.slices)}, but {what} has {given}.")
+        return places
 
 
 def _index(flat_index: int, shape: tuple[int, ...]) -> str:
@@ -160,36 +167,15 @@ def _index(flat_index: int, shape: tuple[int, ...]) -> str:
     return str(index[0] if len(index) == 1 else index)
 
 
-def _check_order(what: str, expected: tuple[str, ...], came: tuple[str, ...]) -> None:
-    """Labels may be new, but a known label in another place means that columns were swapped."""
-    known = set(expected)
-    if any(name != ours and name in known for ours, name in zip(expected, came, strict=False)):
-        raise DataError(f"Expected the {what} {list(expected)}, but the data has {list(came)}. Reorder them.")
-
-
-def _check_same_cells(ours: Field, theirs: Field) -> None:
+def _check_same_cells(ours: Field, theirs: Field, arrange: Arrangement) -> None:
     name = repr(ours.name)
-    if ours.shape != theirs.shape:
-        raise DataError(
-            f"Expected snapshots of {name} with shape {ours.shape}, but the data's have shape "
-            f"{theirs.shape}. Give data on the same grid, with time first."
-        )
     if theirs.is_complex and not ours.is_complex:
         raise DataError(f"Expected real values of {name}, but the data's are complex. Give the real part.")
     masks = [np.zeros(f.shape, bool) if f.mask is None else f.mask for f in (ours, theirs)]
+    masks[1] = arrange(masks[1])
     if (differing := masks[0] != masks[1]).any():
         raise DataError(
             f"Expected {masks[0].sum()} missing (NaN) cells in {name}, but row 0 of the data has "
             f"{masks[1].sum()}, and differs first at cell {_index(int(differing.argmax()), ours.shape)}. "
             "Give data with the same mask."
         )
-    _check_order(f"channels of {name}", ours.channel_names, theirs.channel_names)
-    _check_order(f"dimensions of {name}", ours.dims, theirs.dims)
-    for a, b in [(ours.coordinates, theirs.coordinates), *zip(ours.axes, theirs.axes, strict=False)]:
-        if a is None or b is None or a.size == 1:
-            continue
-        if a.shape != b.shape or not np.allclose(a, b, 1e-6, 1e-4 * np.ptp(a)):
-            raise DataError(
-                f"The coordinates of {name} differ from the expected ones. "
-                "Interpolate the data onto the same grid, in the same order."
-            )

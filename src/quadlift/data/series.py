@@ -1,6 +1,5 @@
 """Checks of what comes with one run's states: its times, inputs and parameters."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -28,9 +27,7 @@ def checked_times(times: Any, clock: Clock, what: str) -> np.ndarray:
 
 
 def checked_inputs(inputs: Any, times: np.ndarray, what: str) -> np.ndarray:
-    """(T, m) from an array, a 1D array, a mapping of 1D arrays or a function of time."""
-    if callable(inputs):
-        inputs = [inputs(time) for time in times]
+    """(T, m) from a table or, for one input, a 1D array."""
     values = _real(inputs, what)
     if values.ndim not in (1, 2) or len(values) != len(times) or not values.size:
         hint = (
@@ -42,7 +39,7 @@ def checked_inputs(inputs: Any, times: np.ndarray, what: str) -> np.ndarray:
 
 
 def checked_parameters(parameters: Any, what: str) -> np.ndarray:
-    """(p,) from a number, a vector or a mapping of numbers."""
+    """(p,) from a number or a vector."""
     values = _real(parameters, what)
     if values.size != max(values.shape, default=1) or not values.size:
         raise DataError(
@@ -54,7 +51,7 @@ def checked_parameters(parameters: Any, what: str) -> np.ndarray:
 
 
 def _real(values: Any, what: str) -> np.ndarray:
-    array = numeric(list(values.values()), what).T if isinstance(values, Mapping) else numeric(values, what)
+    array = numeric(values, what)
     if array.dtype.kind == "c":
         raise DataError(f"{what} is complex. Give its real and imaginary parts as separate columns.")
     return array.astype(np.float64, order="C")

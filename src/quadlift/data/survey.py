@@ -88,7 +88,8 @@ def labelled_field(name: str, array: Any, labels: Description) -> Field:
     ):
         raise DataError(f"The dims, axes or channel names of {name!r} do not fit snapshots of shape {shape}.")
     axes = axes or (None,) * len(shape)
-    return Field(name, shape, unit=labels.units.get(name), dims=dims, axes=axes, channel_names=channels)
+    unit, names = labels.units.get(name), labels.axis_labels.get(name, ())
+    return Field(name, shape, unit=unit, dims=dims, axes=axes, channel_names=channels, axis_labels=names)
 
 
 def _mask(name: str, array: Any) -> np.ndarray | None:

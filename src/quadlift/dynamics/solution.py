@@ -38,14 +38,23 @@ class Terms(NamedTuple):
 
 
 def solve(
-    weights: np.ndarray, starts: np.ndarray, times: np.ndarray, inputs: Signal, parameters: np.ndarray
+    weights: np.ndarray,
+    starts: np.ndarray,
+    times: np.ndarray,
+    inputs: Signal,
+    parameters: np.ndarray,
+    origins: np.ndarray | None = None,
 ) -> Solution:
-    """Paths from `starts` (count, r) at time 0, with `parameters` (count, p), until one blows up."""
+    """Paths from `starts` (count, r) at time 0, with `parameters` (count, p), until one blows up.
+
+    Paths that continue earlier ones have their growth judged against the `origins` of those.
+    """
     terms, times, inputs = Terms.of(weights), _own(times), Signal(*map(_own, inputs))
     latent = np.empty((len(starts), len(times), len(weights)))
     for number, path in enumerate(latent):
+        size = _size((starts if origins is None else origins)[number])
         done, failure_time = _follow(
-            terms, inputs, _own(parameters[number]), _own(starts[number]), times, path
+            terms, inputs, _own(parameters[number]), _own(starts[number]), times, path, size
         )
         if failure_time is not None:
             return Solution(path[None, :done], failure_time, number)
@@ -54,7 +63,9 @@ def solve(
 
 def step(terms: Terms, state: np.ndarray, span: float, drive: np.ndarray) -> float | None:
     """Move `state` in place over `span` with the drive held. Returns the time of a blow-up, if any."""
-    return _follow(terms, NO_INPUTS, drive, state, np.array([span]), np.empty((1, len(state))))[1]
+    return _follow(terms, NO_INPUTS, drive, state, np.array([span]), np.empty((1, len(state))), _size(state))[
+        1
+    ]
 
 
 def _follow(
@@ -64,15 +75,20 @@ def _follow(
     state: np.ndarray,
     times: np.ndarray,
     path: np.ndarray,
+    size: float,
 ) -> tuple[int, float | None]:
     """Fill `path`, and move `state` along it. Returns the rows done, and the time of a blow-up."""
     taylor = _kernels()
-    status, now, done, size = taylor.PAUSED, 0.0, 0, max(1.0, *map(abs, state.tolist()))
+    status, now, done = taylor.PAUSED, 0.0, 0
     while status == taylor.PAUSED:
         status, now, done = taylor.advance(
             *terms, *inputs, constants, state, now, times, path, done, size, _STEPS_PER_CALL
         )
     return done, None if status == taylor.ARRIVED else now
+
+
+def _size(state: np.ndarray) -> float:
+    return float(max(1.0, *map(abs, state.tolist())))
 
 
 @cache

@@ -43,9 +43,9 @@ class RunScore:
     @property
     def warnings(self) -> tuple[str, ...]:
         if self.blow_up is None:
-            return self.forecast.warnings
+            return self.forecast.excursions
         time = self.forecast.model.layout.clock.label(self.blow_up)
-        return (f"The forecast blows up at time {time}.", *self.forecast.warnings)
+        return (f"The forecast blows up at time {time}.", *self.forecast.excursions)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,6 +56,7 @@ class Evaluation:
     runs: tuple[RunScore, ...]
     scaled_error: float  # with each variable scaled as in training, like the errors of the model's summary
     mean_error: float  # of predicting the mean of the training data
+    gaps: str | None = None  # where the data was split into these runs
 
     @property
     def error(self) -> float:
@@ -107,12 +108,13 @@ class Evaluation:
 
     @property
     def method(self) -> str:
+        split = f"{self.gaps} " if self.gaps else ""
         if history := max(run.history for run in self.runs):
             return (
-                f"Each run is a free run from a state estimated from up to {history:,} opening snapshots, "
-                "which are not scored."
+                f"{split}Each run is a free run from a state estimated from up to {history:,} opening "
+                "snapshots, which are not scored."
             )
-        return "Each run is a free run from its first snapshot."
+        return f"{split}Each run is a free run from its first snapshot."
 
     def worst_runs(self, count: int = _MOST_LISTED) -> list[RunScore]:
         """The `count` runs with the largest errors, in the order of the data."""
@@ -143,6 +145,7 @@ class Evaluation:
             "fields": _finite(self.fields),
             "trained_on": self.trained_on,
             "blew_up": any(run.blow_up is not None for run in self.runs),
+            "notes": [*self.model.doubts, *filter(None, [self.gaps])],
             "runs": runs,
         }
 
@@ -159,6 +162,7 @@ class Evaluation:
         if len(listed) < len(self.runs):
             lines += [f"  These are the worst {len(listed)} of {len(self.runs)} runs."]
         notes = [f"Run {run.number}: {' '.join(run.warnings)}" for run in listed if run.warnings]
+        notes = [*self.model.doubts, *notes]
         lines += [""] * bool(notes) + [textwrap.fill(note, 100, subsequent_indent="  ") for note in notes]
         return "\n".join(lines)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.data import Dataset, Field, Layout, Run
+from quadlift.data import Dataset, Field, Layout, Run, split_at_gaps
 from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning
 from quadlift.evaluation.overlap import trained_rows
 from quadlift.evaluation.results import Evaluation, RunScore
@@ -51,12 +51,7 @@ def evaluate(
 
     `observe(run number, scored rows, truth, forecast)` is shown each block of flat states, from any thread.
     """
-    if not isinstance(model, Model) or not isinstance(data, Dataset):
-        raise DataError(
-            f"Expected a Model and a Dataset, got a {type(model).__name__} and a {type(data).__name__}. "
-            "Open a model file with quadlift.load, and data with quadlift.read or Dataset(states, times)."
-        )
-    data, columns = Dataset.of(data, model.layout), _columns(model.layout)
+    (data, gaps), columns = scored_runs(model, data), _columns(model.layout)
     trials = [_run_freely(model, run) for run in data]
     origin = trials[0].truth.flat(0)[0]  # about which a constant cell sums to exactly zero
     squares = [np.full((len(columns), len(trial.truth)), np.inf) for trial in trials]
@@ -93,7 +88,18 @@ def evaluate(
         tuple(runs),
         scaled_error=np.inf if blew_up else float(np.sqrt(sums.wrong @ weights / (sums.spread @ weights))),
         mean_error=float(np.sqrt(1 + sums.rows * (bias @ bias) / sums.spread.sum())),
+        gaps=gaps,
     )
+
+
+def scored_runs(model: Model, data: Dataset) -> tuple[Dataset, str | None]:
+    """The runs as an evaluation numbers them, which are split at gaps, and a sentence on any such."""
+    if not isinstance(model, Model) or not isinstance(data, Dataset):
+        raise DataError(
+            f"Expected a Model and a Dataset, got a {type(model).__name__} and a {type(data).__name__}. "
+            "Open a model file with quadlift.load, and data with quadlift.read or Dataset(states, times)."
+        )
+    return split_at_gaps(Dataset.of(data, model.layout), model.history_span)
 
 
 def channel_names(field: Field) -> list[str]:

@@ -1,12 +1,13 @@
 """Run an exported file in ONNX Runtime and compare it with the model's own forecast."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 
 from quadlift.data import Dataset, Description
-from quadlift.errors import BlowUpError
+from quadlift.errors import BlowUpError, ExtrapolationWarning
 from quadlift.exporting.building import history_times
 from quadlift.exporting.ports import ports_of, real_arrays
 from quadlift.model import Forecast, Model
@@ -56,6 +57,7 @@ def deviation_from_predict(model: Model, path: Path) -> float:
 def _free_run(model: Model, latent: np.ndarray, *schedule: np.ndarray) -> Forecast:
     """As `predict` runs it, up to any blow-up."""
     try:
-        return model.integrate(latent, *schedule)
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            return model.integrate(latent, *schedule)
     except BlowUpError as failure:
         return failure.partial

@@ -1,14 +1,18 @@
 """Check the times, inputs and parameters of a forecast, and put them in the solver's form."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from quadlift.data import Layout, Run
+from quadlift.data.arrays import numeric
+from quadlift.data.columns import check_index, in_order, sampled
 from quadlift.dynamics import Dynamics
 from quadlift.dynamics.signal import NO_INPUTS, Signal, follow, interpolate
 from quadlift.dynamics.solution import Solution, solve
@@ -17,6 +21,8 @@ from quadlift.errors import DataError
 LONGEST_FORECAST = 2e6  # in the model's time unit, about a sixth of an oscillation
 _PLAIN = (float, int)
 _FUNCTION_PIECE = 0.1  # likewise; an input function's features down to a quarter of this are seen
+_LEG = 10_000 * _FUNCTION_PIECE  # of a function, which is followed a leg at a time to bound the memory
+_SAMPLED_AT_ONCE = 2**16
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Inputs:
 
 
 InputsLike = ArrayLike | Inputs | Callable[[float], ArrayLike] | None
+Watch = Callable[[np.ndarray, np.ndarray], None]  # of times and of the inputs at them
 
 
 def checked_times(times: Any, layout: Layout, dynamics: Dynamics, what: str = "times") -> np.ndarray:
@@ -82,7 +89,7 @@ def checked_values(values: Any, what: str, names: tuple[str, ...], rows: int | N
             f"The model was trained with {len(names)} {what} ({', '.join(names)}), and got 0. "
             f"Pass `{what}` of shape {shape}."
         )
-    array = finite_numbers(values, what)
+    array = finite_numbers(in_order(values, names, what, spare=True), what)
     if array.shape != shape and not (len(names) == 1 and array.shape == shape[:-1]):
         remedy = f"Pass `{what}` of shape {shape}." if names else f"Leave `{what}` out."
         each = "" if rows is None else f" for each of {rows} rows"
@@ -92,19 +99,22 @@ def checked_values(values: Any, what: str, names: tuple[str, ...], rows: int | N
 
 def checked_rows(values: Any, what: str, names: tuple[str, ...], rows: int) -> np.ndarray:
     """As `checked_values`, where one vector may also stand for every row."""
+    values = in_order(values, names, what, spare=True)
     if values is None or finite_numbers(values, what).shape in ((), (len(names),)):
         return np.tile(checked_values(values, what, names, None), (rows, 1))
     return checked_values(values, what, names, rows)
 
 
 def finite_numbers(values: Any, what: str) -> np.ndarray:
-    try:
-        array = np.asarray(values).astype(float, casting="same_kind")
-    except (TypeError, ValueError) as failure:
-        raise DataError(f"`{what}` must be an array of real numbers: {failure}") from failure
+    array = numeric(values, f"`{what}`")
+    if array.dtype.kind == "c":
+        raise DataError(f"`{what}` must be an array of real numbers, and it is complex.")
+    array = array.astype(float)
     if not np.isfinite(array).all():
         row = np.argwhere(~np.isfinite(np.atleast_1d(array)))[0, 0]
-        raise DataError(f"`{what}` holds NaN or infinity in row {row}. Replace or remove that value.")
+        raise DataError(
+            f"`{what}` holds NaN, infinity or a masked value in row {row}. Replace or remove that value."
+        )
     return array
 
 
@@ -115,64 +125,84 @@ class Schedule:
         self, layout: Layout, dynamics: Dynamics, times: Any, inputs: InputsLike, hold: bool
     ) -> None:
         self._layout, self._dynamics, self._given, self.hold = layout, dynamics, inputs, hold
-        m = len(layout.input_names)
-        self._mean, self._scale = dynamics.drive_mean[:m], dynamics.drive_scale[:m]
+        names = layout.input_names
+        self._mean, self._scale = dynamics.drive_mean[: len(names)], dynamics.drive_scale[: len(names)]
         self.times = checked_times(times, layout, dynamics)
         self._elapsed = (self.times - self.times[0]) / dynamics.time_unit
-        if inputs is None and not m:
-            self._signal = NO_INPUTS
-        else:
-            self._signal = self._follow(inputs) if callable(inputs) else self._interpolate(inputs)
-        self.inputs = self._signal(self._elapsed) * self._scale + self._mean if m else None
+        self._signal, self.inputs = NO_INPUTS, None
+        if callable(inputs):
+            checked_values(inputs(self.times[0]), "inputs", names, None)
+            self.inputs = self._sample(inputs, self.times)
+        elif names or inputs is not None:
+            self._signal = self._interpolate(inputs)
+            self.inputs = self._signal(self._elapsed) * self._scale + self._mean if names else None
 
-    def solve(self, starts: np.ndarray, parameters: np.ndarray) -> Solution:
-        """Latent paths from `starts` (count, r), with `parameters` (count, p) in the user's units."""
-        dynamics, m = self._dynamics, len(self._mean)
+    def solve(self, starts: np.ndarray, parameters: np.ndarray, watch: Watch | None = None) -> Solution:
+        """Latent paths from `starts` (count, r), with `parameters` (count, p) in the user's units.
+
+        `watch` is shown the inputs wherever they bend or jump, which may be between the output times.
+        """
+        dynamics, m, elapsed = self._dynamics, len(self._mean), self._elapsed
         standard = (parameters - dynamics.drive_mean[m:]) / dynamics.drive_scale[m:]
-        return solve(dynamics.weights, starts, self._elapsed, self._signal, standard)
-
-    def input_record(self) -> Inputs | None:
-        """The inputs wherever they bend or jump, which may be between the output times."""
-        if self.inputs is None:
-            return None
-        elapsed = np.union1d(self._elapsed, self._signal.breaks.clip(0, self._elapsed[-1]))
-        times = self.times[0] + elapsed * self._dynamics.time_unit
-        return Inputs(times, self._signal(elapsed) * self._scale + self._mean)
+        latent, done, state = np.empty((len(starts), len(elapsed), starts.shape[1])), 0, starts
+        for begin, end, signal in self._legs():
+            stop = elapsed.searchsorted(end, "right")
+            times = np.append(elapsed[done:stop], end) - begin
+            if watch and m:
+                bends = np.union1d(times, signal.breaks.clip(0, end - begin))
+                watch(
+                    self.times[0] + (begin + bends) * dynamics.time_unit,
+                    signal(bends) * self._scale + self._mean,
+                )
+            paths, failure_time, failed = solve(dynamics.weights, state, times, signal, standard, starts)
+            if failure_time is not None:
+                path = np.concatenate([latent[failed, :done], paths[0]])
+                return Solution(path[None], begin + failure_time, failed)
+            latent[:, done:stop], state, done = paths[:, :-1], paths[:, -1], int(stop)
+        return Solution(latent)
 
     def bridge_from(self, history: Run) -> "Schedule":
-        """The schedule from the end of a history to the start of this one."""
+        """The schedule from the end of a history without gaps to the start of this one."""
         ends, inputs = np.array([history.times[-1], self.times[0]]), self._given
         if history.inputs is not None and self.inputs is not None and not callable(inputs):
-            if ends[1] - ends[0] <= 1.5 * np.diff(history.times).max(initial=0):  # just the next sample
+            inputs = inputs if isinstance(inputs, Inputs) else Inputs(self.times, self.inputs)
+            is_covered = self._signal.breaks[0] <= (ends[0] - ends[1]) / self._dynamics.time_unit
+            is_next_sample = ends[1] - ends[0] <= 1.5 * np.diff(history.times).max(initial=0)
+            if is_next_sample and not is_covered:
                 inputs = Inputs(ends, np.array([history.inputs[-1], self.inputs[0]]))
-            elif not isinstance(inputs, Inputs):
-                inputs = Inputs(self.times, self.inputs)
         return Schedule(self._layout, self._dynamics, ends, inputs, self.hold)
 
-    def _standardised(self, values: Any, rows: int) -> np.ndarray:
-        return (checked_values(values, "inputs", self._layout.input_names, rows) - self._mean) / self._scale
+    def _legs(self) -> Iterator[tuple[float, float, Signal]]:
+        """Spans of elapsed time, each with the standardised inputs from its beginning on."""
+        function, last = self._given, float(self._elapsed[-1])
+        if not callable(function):
+            yield 0.0, last, self._signal
+            return
 
-    def _follow(self, function: Callable[[float], ArrayLike]) -> Signal:
-        first, last = self.times[[0, -1]]
-        checked_values(function(first), "inputs", self._layout.input_names, None)
+        def standardised(begin: float, elapsed: np.ndarray) -> np.ndarray:
+            times = np.minimum(self.times[0] + self._dynamics.time_unit * (begin + elapsed), self.times[-1])
+            return (self._sample(function, times) - self._mean) / self._scale
 
-        def sample(elapsed: np.ndarray) -> np.ndarray:
-            times = np.minimum(first + self._dynamics.time_unit * elapsed, last)
-            return self._standardised([np.ravel(function(t)) for t in times], len(times))
+        for begin, end in pairwise([0.0, *np.arange(_LEG, last, _LEG).tolist(), last]):
+            yield begin, end, follow(partial(standardised, begin), end - begin, _FUNCTION_PIECE)
 
-        return follow(sample, self._elapsed[-1], _FUNCTION_PIECE)
+    def _sample(self, function: Callable[[float], ArrayLike], times: np.ndarray) -> np.ndarray:
+        names = self._layout.input_names
+        blocks = np.array_split(times, 1 + len(times) // _SAMPLED_AT_ONCE)
+        return np.concatenate([checked_values(sampled(function, b), "inputs", names, len(b)) for b in blocks])
 
     def _interpolate(self, inputs: Any) -> Signal:
-        if not isinstance(inputs, Inputs):
-            return interpolate(self._elapsed, self._standardised(inputs, len(self.times)), self.hold)
-        times = checked_times(inputs.times, self._layout, self._dynamics, "inputs.times")
-        first, last = self.times[[0, -1]]
-        slack, label = 1e-9 * (last - first), self._layout.clock.label
+        layout, times, (first, last) = self._layout, self.times, self.times[[0, -1]]
+        if isinstance(inputs, Inputs):
+            times, inputs = checked_times(inputs.times, layout, self._dynamics, "inputs.times"), inputs.values
+        slack, label = 1e-9 * (last - first), layout.clock.label
         if times[0] > first + slack or times[-1] < last - slack:
             raise DataError(
                 f"`inputs` run from {label(times[0])} to {label(times[-1])}, and do not cover the forecast "
                 f"from {label(first)} to {label(last)}. Extend them or shorten the forecast."
             )
+        check_index(inputs, times, layout.clock, "`inputs`")
+        values = checked_values(inputs, "inputs", layout.input_names, len(times))
         elapsed = (times - first) / self._dynamics.time_unit
         elapsed[0] = min(elapsed[0], 0)
-        return interpolate(elapsed, self._standardised(inputs.values, len(times)), self.hold)
+        return interpolate(elapsed, (values - self._mean) / self._scale, self.hold)

@@ -21,7 +21,7 @@ class Forecast:
     inputs: np.ndarray | None
     parameters: np.ndarray | None
     at: np.ndarray | None = None  # positions that stand in for the training grid
-    input_record: Inputs | None = field(default=None, repr=False)
+    input_record: Inputs | None = field(default=None, repr=False)  # where they stray, even between the times
     start_misfit: float = field(default=0.0, repr=False)
 
     @cached_property
@@ -35,8 +35,13 @@ class Forecast:
             inputs = None if self.inputs is None else self.inputs[rows]
             yield rows, self.model.decode(self.latent[rows], inputs, self.parameters, at=self.at)
 
-    @cached_property
+    @property
     def warnings(self) -> tuple[str, ...]:
+        """Why not to trust it: a model that failed its test, and the `excursions`."""
+        return self.model.doubts + self.excursions
+
+    @cached_property
+    def excursions(self) -> tuple[str, ...]:
         """What left the range that the model was trained on, and from what time."""
         model = self.model
         notes = model.ranges.latent_excursions(model.layout, self.times, self.latent)
@@ -45,6 +50,8 @@ class Forecast:
             times = self.times[:1] if record is None else np.asarray(record.times)
             drive = model.drive(len(times), record and record.values, self.parameters)
             notes += model.ranges.drive_excursions(model.layout, times, drive)
+            drive = model.drive(len(self.times), self.inputs, self.parameters)
+            notes += model.ranges.broken_ties(model.layout, self.times, self.latent, drive)
         if self.start_misfit > model.ranges.misfit:
             unlike = (
                 f"The start, at time {model.layout.clock.label(self.times[0])}, lies outside the trained "

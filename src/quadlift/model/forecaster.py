@@ -9,10 +9,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quadlift.data import Dataset, Run
+from quadlift.data.gaps import stretch_until
 from quadlift.dynamics import QuadraticSystem, solution
 from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning
 from quadlift.model.drive import (
     LONGEST_FORECAST,
+    Inputs,
     InputsLike,
     Schedule,
     checked_rows,
@@ -78,7 +80,17 @@ class Forecaster(LatentSpace):
                 f"`starts` must stack snapshots along one axis, and that has shape {flat.shape[:-1]}."
             )
         vectors = checked_rows(parameters, "parameters", self.layout.parameter_names, len(flat))
-        return self._from_snapshots(flat, self._schedule(times, inputs, hold), vectors, at)
+        forecasts = self._from_snapshots(flat, self._schedule(times, inputs, hold), vectors, at)
+        notes = list(self.doubts)
+        if strays := [number for number, forecast in enumerate(forecasts) if forecast.excursions]:
+            notes += [
+                f"{len(strays):,} of {len(forecasts):,} forecasts leave the trained range, "
+                f"first that from start {strays[0]}:"
+            ]
+            notes += forecasts[strays[0]].excursions
+        if notes:
+            warnings.warn(" ".join(notes), ExtrapolationWarning, stacklevel=2)
+        return forecasts
 
     def forecast(
         self,
@@ -92,9 +104,12 @@ class Forecaster(LatentSpace):
         """Estimate the state from a noisy or partial `history`, then run freely over `times`.
 
         The history is one run, with its own inputs and parameters. `times` may begin within or after it.
+        Of a history with gaps, only the stretch up to or around that beginning is used.
         """
         run, schedule = self._one_run(history), self._schedule(times, inputs, hold)
-        begin, end = schedule.times[0], run.times[-1]
+        begin = schedule.times[0]
+        run = stretch_until(run, begin)
+        end = run.times[-1]
         start = state_at(self, run, min(begin, end), schedule.hold)
         misfit = self._history_misfit(run, start) if begin >= end else 0.0
         if begin > end:
@@ -106,7 +121,7 @@ class Forecaster(LatentSpace):
     ) -> Forecast:
         """Run freely from the latent state `z0`."""
         start = self._checked_latent(z0, "z0", ranks=(1,))
-        return self._from_latent(start, self._schedule(times, inputs, None), parameters)
+        return _announce(self._from_latent(start, self._schedule(times, inputs, None), parameters))
 
     def step(
         self, z: ArrayLike, dt: float, inputs: ArrayLike | None = None, parameters: ArrayLike | None = None
@@ -180,8 +195,15 @@ class Forecaster(LatentSpace):
         if at is not None:
             at = finite_numbers(at, "at")
             self._coordinate_decoder()
+        noted: list[tuple[np.ndarray, np.ndarray]] = []
+
+        def watch(times: np.ndarray, inputs: np.ndarray) -> None:
+            rows = self.ranges.telling_rows(inputs)
+            noted.append((times[rows], inputs[rows]))
+
         with within_memory(len(starts) * len(schedule.times), self.latent_dim):
-            solved, record = schedule.solve(starts, parameters), schedule.input_record()
+            solved = schedule.solve(starts, parameters, watch)
+        record = Inputs(*map(np.concatenate, zip(*noted, strict=True))) if noted else None
 
         def forecast(start: int, latent: np.ndarray) -> Forecast:
             inputs = None if schedule.inputs is None else schedule.inputs[: len(latent)]

@@ -73,7 +73,7 @@ def _nearby(model: LatentSpace, history: Run, time: float) -> tuple[Run, np.ndar
     if latest < earliest:
         raise DataError(
             f"The history must begin at least {model.history_span:.6g} before the forecast, which starts at "
-            f"{label(time)}, and it runs from {label(times[0])} to {label(times[-1])}. "
+            f"{label(time)}, and it runs without a gap from {label(times[0])} to {label(times[-1])}. "
             "Pass a longer history, or start the forecast later."
         )
     first = max(earliest, min(latest, times.searchsorted(times[-1] - model.memory)), latest + 1 - _MOST_ROWS)

@@ -1,6 +1,7 @@
 """The frozen result of a fit."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
@@ -18,6 +19,10 @@ class Model(Forecaster):
     """A forecaster with the summary of its fit. `fit` and `load` make one."""
 
     summary: Summary
+
+    @cached_property
+    def doubts(self) -> tuple[str, ...]:
+        return () if self.summary.can_forecast else (self.summary.verdict,)
 
     def save(self, path: PathLike) -> None:
         with saving(self):

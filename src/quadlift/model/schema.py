@@ -30,6 +30,7 @@ SCHEMA: Schema = {
         "channel_names",
         "coordinates",
         "grid_axes",
+        "axis_labels",
     ),
     "clock": _record("Clock", "unit", "epoch", "calendar"),
     "mesh": _record("Mesh", "points", "cells", "cell_types", "dimensions", "association"),
@@ -49,7 +50,7 @@ SCHEMA: Schema = {
     "picture": _record("Picture", "entry", "pixel", "gain", "offset"),
     "layers": _record("Layers", "convolutions", "dense"),
     "dynamics": _record("Dynamics", "weights", "time_unit", "drive_mean", "drive_scale", "hold"),
-    "ranges": _record("Ranges", "latent", "drive", "misfit"),
+    "ranges": _record("Ranges", "latent", "drive", "misfit", "ties"),
     "summary": _record(
         "Summary",
         "error",

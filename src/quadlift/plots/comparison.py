@@ -1,12 +1,13 @@
 """An evaluation that keeps enough of the truth and the forecast to draw them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from quadlift.data import Dataset, Run
 from quadlift.errors import OptionError
 from quadlift.evaluation import Evaluation, RunScore, evaluate
+from quadlift.evaluation.scoring import scored_runs
 from quadlift.model import Model
 from quadlift.model.history import history_rows
 from quadlift.plots.style import spread
@@ -82,12 +83,12 @@ def compare(
     model: Model, data: Dataset, runs: list[int] | None = None, *, progress: bool | None = None
 ) -> Comparison:
     """Evaluate `model` on `data`, keeping pictures of `runs`: by default the best, median and worst."""
-    evaluation = None
-    if not isinstance(model, Model) or not isinstance(data, Dataset) or (not runs and len(data) > _MOST_RUNS):
-        evaluation = evaluate(model, data, progress=progress)  # which also refuses other types
+    evaluation, (data, gaps) = None, scored_runs(model, data)
+    if not runs and len(data) > _MOST_RUNS:
+        evaluation = evaluate(model, data, progress=progress)
         ranked = sorted(evaluation.runs, key=lambda run: run.error)
         runs = [ranked[rank].number for rank in spread(len(ranked), _MOST_RUNS)]
-    data, runs = Dataset.of(data, model.layout), sorted(set(runs or range(len(data))))
+    runs = sorted(set(runs or range(len(data))))
     if not set(runs) <= set(range(len(data))):
         raise OptionError(f"`runs` must be numbers from 0 to {len(data) - 1}, got {runs}.")
 
@@ -103,7 +104,7 @@ def compare(
             sample.keep(block, truth, forecast)
 
     drawn = evaluate(model, Dataset.of(data[n] for n in numbers), progress=progress, observe=observe)
-    return Comparison(data, evaluation or drawn, samples, complete)
+    return Comparison(data, replace(evaluation or drawn, gaps=gaps), samples, complete)
 
 
 def close_up(times: np.ndarray, unit: float) -> int | None:
