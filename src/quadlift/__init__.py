@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from quadlift.data import Dataset as Dataset
     from quadlift.evaluation import evaluate as evaluate
     from quadlift.exporting import export as export
+    from quadlift.exporting import to_casadi as to_casadi
+    from quadlift.exporting import to_control as to_control
     from quadlift.fitting import fit as fit
     from quadlift.model import Model as Model
     from quadlift.model import load as load
@@ -27,7 +29,7 @@ _EXPORTS = {
     "data": ["Dataset"],
     "errors": ["BlowUpError", "ExtrapolationWarning", "QuadliftError"],
     "evaluation": ["Evaluation", "evaluate"],
-    "exporting": ["export"],
+    "exporting": ["export", "to_casadi", "to_control"],
     "fitting": ["fit"],
     "model": ["Forecast", "Inputs", "Model", "load"],
     "readers": ["read"],

@@ -87,3 +87,12 @@ def test_export(quadlift, save):
     save(model_of())
     assert "operators.npz" in quadlift("export m.quadlift --out operators.npz").out
     np.testing.assert_allclose(np.load("operators.npz")["A"], [[-0.1, -1], [1, -0.1]], atol=1e-12)
+
+
+def test_export_takes_probes_and_replaces_only_its_own_code(quadlift, save):
+    save(model_of(like=layout_of((3, 4))))
+    for _ in range(2):
+        assert "plant.h" in quadlift("export m.quadlift --out plant.c --probes 'states[1,2], 0'").out
+    assert '"states[1,2]",\n    "states[0,0]",' in Path("plant.c").read_text()
+    Path("plant.c").write_text("int main(void) { return 0; }")
+    assert "no earlier result" in quadlift("export m.quadlift --out plant.c").err

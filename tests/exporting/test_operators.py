@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from handmade import layout_of, model_of
 from scipy.io import loadmat
+from untrained import with_convolutions
 
 import quadlift as ql
 
@@ -31,3 +32,28 @@ def test_the_stated_equation_gives_the_models_rate(m, p, suffix, tmp_path):
             total += saved[matrix].reshape(2, -1) @ (np.kron(*parts) if len(parts) == 2 else parts[0])
     np.testing.assert_allclose(total, 1e3 * rate(z, np.append(u, parameters)))
     assert tuple(saved.get("input_names", ())) == layout.input_names
+
+
+@pytest.mark.parametrize("suffix", [".npz", ".mat"])
+def test_the_stated_encoder_and_decoder_are_the_models(case, suffix, tmp_path):
+    ql.export(case.model, path := tmp_path / f"model{suffix}")
+    saved = dict(np.load(path)) if suffix == ".npz" else loadmat(path)
+
+    def run(part, **vectors):
+        code = saved[part].item()
+        if suffix == ".mat":  # as MATLAB would, on columns
+            code = code.replace("*", "@").replace(".@", "*")
+            vectors = {name: values[:, None] for name, values in vectors.items()}
+        exec(code, {"tanh": np.tanh, "sin": np.sin, "cos": np.cos} | saved, vectors)
+        return vectors
+
+    np.testing.assert_allclose(
+        run("encoder", x=case.x, u=case.past_u, p=case.p)["z"].ravel(), case.z, atol=1e-11
+    )
+    np.testing.assert_allclose(run("decoder", z=case.z, u=case.u, p=case.p)["y"].ravel(), case.y, atol=1e-11)
+
+
+def test_the_operators_of_any_model_are_exported(tmp_path):
+    result = ql.export(with_convolutions(model_of(like=layout_of((80,)))), tmp_path / "model.npz")
+    assert "operators alone" in str(result) and "convolutional" in str(result)
+    np.testing.assert_allclose(np.load(result.path)["A"], [[-0.1, -1], [1, -0.1]])

@@ -20,6 +20,10 @@ def is_figure(path: Path) -> bool:
 def is_export(path: Path) -> bool:
     if path.suffix.lower() in (".onnx", ".fmu"):
         return True
+    if path.suffix.lower() == ".c":
+        from quadlift.exporting.files import is_generated
+
+        return is_generated(path)
     names = _names_in(path)
     return {"A", "H", "equation"} <= names or {"A", "C", "latent", "rate"} <= names
 

@@ -1,27 +1,22 @@
 """A whole forecast as one ONNX model: encode, advance, decode."""
 
 import json
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 from onnx import ModelProto, helper
 
-from quadlift.autoencoders.compressed import CompressedEncoder
 from quadlift.autoencoders.coordinate import CoordinateDecoder, mean_output
 from quadlift.dynamics.polynomial import to_tensor
-from quadlift.exporting import interpolation, stepping
+from quadlift.exporting import functions, interpolation, stepping
+from quadlift.exporting.functions import history_times
 from quadlift.exporting.ports import Port, ports_of
 from quadlift.exporting.tracing import IR_VERSION, OPSET, Graph, Traced
 from quadlift.model import Model
 
 _TILE = 2048  # points that the coordinate decoder takes at a time
-
-
-def history_times(model: Model) -> np.ndarray:
-    """When the snapshots that the encoder needs were taken, counted from the start of the forecast."""
-    lags = model.encoder.lags if isinstance(model.encoder, CompressedEncoder) else np.zeros(0)
-    return np.append(-lags[::-1], 0)
 
 
 def build(model: Model) -> ModelProto:
@@ -35,14 +30,12 @@ def build(model: Model) -> ModelProto:
     earlier = xp.input("past_inputs", [past, m]) if m and past else np.zeros((past, m))
     parameters = xp.input("parameters", [p]) if p else np.zeros(0)
 
-    def standardised(values: Any) -> Any:
-        """The drive (rows, m + p) for rows of inputs."""
-        return dynamics.standardise(values @ np.eye(m, m + p) + parameters @ np.eye(p, m + p, m))
+    standardised = partial(functions.standardised, model, parameters=parameters)
 
     def drive_at(row: Any) -> Traced:
         return xp.asarray(standardised(inputs[row][None] if m else np.zeros((1, 0))))
 
-    start = _encode(
+    start = functions.encoded(
         model, _flatten(ports, snapshots, past + 1), xp.concat([standardised(earlier), drive_at(0)])
     )
     elapsed = (times - times[0]) / dynamics.time_unit
@@ -92,15 +85,6 @@ def _flatten(ports: list[Port], snapshots: list[Traced], rows: int) -> Traced:
     entries = np.concatenate([port.entries.ravel() for port in ports])
     values = xp.concat([xp.reshape(snapshot, (rows, -1)) for snapshot in snapshots], axis=1)
     return values[:, np.argsort(entries)[(entries < 0).sum() :]]
-
-
-def _encode(model: Model, flat: Any, drive: Traced) -> Traced:
-    """The latent state at the last row."""
-    encoder, scaled = model.encoder, model.scaling.apply(flat)
-    if not isinstance(encoder, CompressedEncoder):
-        return encoder.encode(scaled, drive)[0]
-    latest_first = encoder.observe(scaled, drive)[np.arange(flat.shape[0])[::-1]]
-    return encoder.encode_observation(drive.graph.reshape(latest_first, (1, -1)))[0]
 
 
 def _decode(model: Model, latent: Any, drive: Any) -> Any:

@@ -8,7 +8,7 @@ import onnxruntime
 
 from quadlift.data import Dataset, Description
 from quadlift.errors import BlowUpError, ExtrapolationWarning
-from quadlift.exporting.building import history_times
+from quadlift.exporting.functions import history_times
 from quadlift.exporting.ports import ports_of, real_arrays
 from quadlift.model import Forecast, Model
 

@@ -1,5 +1,7 @@
-"""Choose what to export by the suffix, and let no unchecked file take its place."""
+"""Choose what to export by the suffix, and let no unfinished file take its place."""
 
+import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,12 +9,16 @@ from pathlib import Path
 from numpy.typing import ArrayLike
 
 from quadlift import matrices
-from quadlift.atomic import PathLike, replacing
-from quadlift.errors import FileError, OptionError
+from quadlift.atomic import PathLike, check_writable, replacing
+from quadlift.errors import ExtrapolationWarning, FileError, OptionError
+from quadlift.exporting import c_code, statements
+from quadlift.exporting.blueprint import Blueprint
+from quadlift.exporting.fmu import write_fmu
+from quadlift.exporting.labels import Probes, check_signal_count, chosen_entries
 from quadlift.exporting.operators import operator_entries
 from quadlift.model import Model
+from quadlift.model.drive import checked_values
 
-_SUFFIXES = (".onnx", *matrices.SUFFIXES)
 _AGREEMENT = 1e-4  # the coordinate decoder works in single precision; the others agree far better
 
 
@@ -22,27 +28,80 @@ class Exported:
 
     path: Path
     deviation: float | None = None
+    note: str = ""  # what else was written or left out
 
     def __str__(self) -> str:
-        if self.deviation is None:
-            return f"Wrote the operators to {self.path}."
-        match = f"it matches predict to {self.deviation:.1g} of the data's spread"
-        return f"Wrote {self.path}. In ONNX Runtime {match}."
+        return f"Wrote {self.path}. {self.note}".rstrip()
 
 
-def export(model: Model, path: PathLike, parameters: ArrayLike | None = None) -> Exported:
-    """Write the whole model as .onnx, or its operators as .mat or .npz.
+def export(
+    model: Model, path: PathLike, parameters: ArrayLike | None = None, *, probes: Probes = None
+) -> Exported:
+    """Write the model as .c with its header, as .fmu or .onnx, or as matrices in .mat or .npz.
 
-    The operators are those at `parameters`, by default their training mean, with the terms for any others.
+    Args:
+        parameters: where the matrices' operators hold, by default the training mean; or an FMU's defaults.
+        probes: the values of a snapshot to put out, by name or by index into the flat snapshot.
     """
     suffix = Path(path).suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise OptionError(f"Cannot export to {path}: its suffix must be one of {' '.join(_SUFFIXES)}.")
-    if suffix in matrices.SUFFIXES:
-        matrices.write_matrices(path, operator_entries(model, parameters))
-        return Exported(Path(path))
-    if parameters is not None:
-        raise OptionError("An ONNX model takes its parameters each time it runs. Leave `parameters` out.")
+    if suffix not in _WRITERS:
+        raise OptionError(f"Cannot export to {path}: its suffix must be one of {' '.join(_WRITERS)}.")
+    if parameters is not None and suffix in (".c", ".onnx"):
+        raise OptionError(f"A {suffix} model takes its parameters each time it runs. Leave `parameters` out.")
+    check_model(model)
+    check_writable(path)
+    return _WRITERS[suffix](model, Path(path), parameters, probes)
+
+
+def check_model(model: Model) -> None:
+    """Nothing can warn of a model's faults once it is exported."""
+    if not isinstance(model, Model):
+        raise OptionError(f"Expected a model, got a {type(model).__name__}. `fit` and `load` give one.")
+    if not model.summary.can_forecast:
+        warnings.warn(model.summary.verdict, ExtrapolationWarning, stacklevel=3)
+
+
+def is_generated(path: Path) -> bool:
+    """Whether a file is C code from an earlier export."""
+    with path.open("rb") as file:
+        return file.read(len(c_code.SIGNATURE)) == c_code.SIGNATURE.encode()
+
+
+def _c(model: Model, path: Path, _: None, probes: Probes) -> Exported:
+    header = path.with_suffix(".h")
+    check_writable(header)
+    if header.exists() and header.stat().st_size and not is_generated(header):
+        raise FileError(f"Cannot write {header}: it is no earlier export. Move it, or choose another name.")
+    blueprint = Blueprint(model, chosen_entries(model.layout, probes), "C", c_code.MOST_NUMBERS)
+    declarations, source = c_code.header_and_source(blueprint, c_code.identifier(path.stem))
+    with replacing(path) as source_scratch, replacing(header) as header_scratch:
+        source_scratch.write_text(source, "ascii")
+        header_scratch.write_text(declarations, "ascii")
+    return Exported(path, note=f"Its header is {header}. {blueprint.omissions}".rstrip())
+
+
+def _fmu(model: Model, path: Path, parameters: ArrayLike | None, probes: Probes) -> Exported:
+    blueprint = Blueprint(model, chosen_entries(model.layout, probes), "an FMU", c_code.MOST_NUMBERS)
+    check_signal_count(blueprint.entries, "The FMU")
+    given = model.summary.paths[0].parameters if parameters is None else parameters
+    defaults = checked_values(given, "parameters", model.layout.parameter_names, None)
+    with replacing(path) as scratch:
+        return Exported(path, note=write_fmu(blueprint, defaults, scratch))
+
+
+def _matrices(model: Model, path: Path, parameters: ArrayLike | None, probes: Probes) -> Exported:
+    operators = operator_entries(model, parameters)
+    blueprint = Blueprint(
+        model, chosen_entries(model.layout, probes), "a file of matrices", statements.MOST_NUMBERS
+    )
+    entries, note = statements.autoencoder_entries(blueprint, path.suffix.lower() == ".mat")
+    matrices.write_matrices(path, operators | entries)
+    return Exported(path, note=note)
+
+
+def _onnx(model: Model, path: Path, _: None, probes: Probes) -> Exported:
+    if probes is not None:
+        raise OptionError("An ONNX model puts out whole snapshots. Leave `probes` out.")
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         raise FileError(f"{path} needs the ONNX libraries. Install them with: pip install onnx onnxruntime")
     from quadlift.exporting.building import build
@@ -50,10 +109,21 @@ def export(model: Model, path: PathLike, parameters: ArrayLike | None = None) ->
 
     with replacing(path) as scratch:
         scratch.write_bytes(build(model).SerializeToString())
-        deviation = deviation_from_predict(model, scratch)
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            deviation = deviation_from_predict(model, scratch)
         if not deviation <= _AGREEMENT:
             raise FileError(
                 f"{path} was not written: in ONNX Runtime it differs from predict by {deviation:.2g} of "
-                f"the data's spread, past the limit of {_AGREEMENT:g}. Export the operators as .mat or .npz."
+                f"the data's spread, past the limit of {_AGREEMENT:g}. Export to .c, .mat or .npz."
             )
-    return Exported(Path(path), deviation)
+    return Exported(
+        path, deviation, f"In ONNX Runtime it matches predict to {deviation:.1g} of the data's spread."
+    )
+
+
+_WRITERS: dict[str, Callable[..., Exported]] = {
+    ".c": _c,
+    ".fmu": _fmu,
+    ".onnx": _onnx,
+    **dict.fromkeys(matrices.SUFFIXES, _matrices),
+}

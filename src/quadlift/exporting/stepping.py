@@ -1,10 +1,9 @@
 """Advance the latent state within a graph, by RK4 steps whose size is controlled."""
 
-from math import isqrt
-
 import numpy as np
 
-from quadlift.dynamics.polynomial import extended, rk4_step
+from quadlift.dynamics.polynomial import rk4_step
+from quadlift.exporting.functions import rate
 from quadlift.exporting.interpolation import Drive
 from quadlift.exporting.tracing import Traced
 from quadlift.model.drive import LONGEST_FORECAST
@@ -23,14 +22,7 @@ def latent_path(
 
     `fastest` is a rate that sound runs reach, for which a stiff model is granted more steps.
     """
-    xp, used = start.graph, weights.any(axis=0) | (np.arange(weights.shape[1]) == 0)
-    first, second = (indices[used] for indices in np.triu_indices(isqrt(2 * len(used))))
-    refill = max(_REFILL, 10 * fastest)
-
-    def rate(state: Traced, drive: Traced) -> Traced:
-        v = extended(state, drive)
-        return weights[:, used] @ (v[first] * v[second])
-
+    xp, refill = start.graph, max(_REFILL, 10 * fastest)
     size = 1 + xp.sum(abs(start))
 
     def to_row(row: Traced, state: Traced, step: Traced, store: Traced) -> tuple[list[Traced], list[Traced]]:
@@ -39,7 +31,7 @@ def latent_path(
 
         def advance(state: Traced, begin: Traced, step: Traced) -> Traced:
             drives = {share: drive_at((begin + share * step) / width) for share in (0.0, 0.5, 1.0)}
-            return rk4_step(lambda z, share: rate(z, drives[share]), state, step)
+            return rk4_step(lambda z, share: rate(weights, z, drives[share]), state, step)
 
         def attempt(left: Traced, state: Traced, proposed: Traced, store: Traced) -> list[Traced]:
             """One step against two of half the size, whose difference sets the size and adds an order."""

@@ -131,7 +131,7 @@ class Graph:
             if self._bytes > _MOST_BYTES:
                 raise OptionError(
                     "This model's arrays pass the 2 GiB that an ONNX file can hold. "
-                    "Fit on a coarser grid, or export the operators as .mat or .npz."
+                    "Fit on a coarser grid, or export some `probes` to .c, .fmu or .mat."
                 )
             self._constants[key] = numpy_helper.from_array(array, next(self._names))
         return Traced(self, self._constants[key].name, array)
