@@ -97,3 +97,16 @@ def test_each_analysis_warns_once_of_what_it_cannot_know(analysis):
 def test_linearising_far_from_the_data_warns():
     with pytest.warns(ql.ExtrapolationWarning, match="state lies outside"):
         ql.linearise(model_of(), latent=[9, 9])
+
+
+@pytest.mark.filterwarnings("ignore::quadlift.errors.ExtrapolationWarning")
+def test_inputs_that_were_tied_in_training_are_named_where_an_analysis_parts_them():
+    model = model_of(like=layout_of(inputs=["heater", "cooler"]))
+    together, feedback = (
+        replace(model, ranges=model.ranges._replace(ties=np.array([tie])))
+        for tie in ([0, 0, 0, 30.0, -30], [0, 30.0, 0, 30, 0])
+    )
+    assert ql.analyse(together, [0.3, 0.3]).warnings == []
+    assert "input cooler always moved together" in ql.analyse(together, [0.2, 0.3]).warnings[0]
+    assert "moved together" in ql.linearise(together, inputs=[0.3, 0.3]).warnings[0]
+    assert "heater always followed the state" in ql.analyse(feedback).warnings[0]

@@ -62,10 +62,16 @@ def test_probes_start_from_base_states_and_time_is_in_seconds(tmp_path):
 def test_names_and_units_stay_text(tmp_path):
     odd = '<a b="&"/> é\n\x01*/'
     fields = Field(odd, (), unit="m²/<s>"), Field("v", (2,), channel_names=("x", "y"))
-    layout = Layout(fields, True, input_names=("time",), parameter_names=("v.x",))
+    layout = Layout(fields, True, input_names=("time", "flow [l/s]"), parameter_names=("v.x",))
     variables = fmpy.read_model_description(exported(model_of(like=layout), tmp_path)).modelVariables
     named = [(v.name, v.unit) for v in variables if v.causality in ("input", "output")]
-    assert named == [("time_2", None), ('<a b="&"/> é  */', "m²/<s>"), ("v.x_2", None), ("v.y", None)]
+    assert named == [
+        ("time_2", None),
+        ("flow [l/s]", "l/s"),
+        ('<a b="&"/> é  */', "m²/<s>"),
+        ("v.x_2", None),
+        ("v.y", None),
+    ]
 
 
 def test_a_state_is_saved_and_restored_and_a_blow_up_is_an_error(tmp_path):

@@ -7,6 +7,7 @@ Time is counted in the model's own unit here, so that no tolerance depends on th
 import warnings
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -176,10 +177,19 @@ class Flow:
         off_middle = float(np.linalg.norm(state - self.visited.mean(axis=0)))
         return not self.is_near(state), max(self.excess(state), 0.05), off_middle
 
-    def doubts(self) -> list[str]:
-        """A sentence for a model that failed its test, and for each value outside its trained range."""
-        summary = self.model.summary
-        return ([] if summary.can_forecast else [summary.verdict]) + self._untrained()
+    def doubts(self, moves_inputs: bool = False) -> list[str]:
+        """A sentence for a model that failed its test, and for each way of leaving its trained range."""
+        return [*self.model.doubts, *self._untrained(), *self._broken_ties(moves_inputs)]
+
+    def _broken_ties(self, moves_inputs: bool) -> list[str]:
+        """Holding an input that followed the state breaks that tie, and so does moving one of a pair."""
+        ranges = self.model.ranges
+        if ranges.ties is None:
+            return []
+        constant, of_state, of_drive = np.hsplit(ranges.ties, [1, 1 + self.model.latent_dim])
+        broken = of_state.any(axis=1) | (abs(constant[:, 0] + of_drive @ self.drive) > 1)
+        broken |= moves_inputs & of_drive[:, : len(self.inputs)].any(axis=1)
+        return list(compress(ranges.tie_notes(self.model.layout), broken))
 
     def _untrained(self) -> list[str]:
         return [

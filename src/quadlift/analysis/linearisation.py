@@ -49,7 +49,9 @@ class Linearisation:
     def warnings(self) -> list[str]:
         """Reasons not to take the matrices for those of the real system."""
         far = ["The state lies outside the trained range."]
-        return self.flow.doubts() + ([] if self.flow.is_near(self.latent[: self.flow.dim]) else far)
+        return self.flow.doubts(moves_inputs=True) + (
+            [] if self.flow.is_near(self.latent[: self.flow.dim]) else far
+        )
 
     def __iter__(self) -> Iterator[np.ndarray]:
         return iter((self.A, self.B, self.C, self.D))

@@ -57,8 +57,8 @@ def check_model(model: Model) -> None:
     """Nothing can warn of a model's faults once it is exported."""
     if not isinstance(model, Model):
         raise OptionError(f"Expected a model, got a {type(model).__name__}. `fit` and `load` give one.")
-    if not model.summary.can_forecast:
-        warnings.warn(model.summary.verdict, ExtrapolationWarning, stacklevel=3)
+    if model.doubts:
+        warnings.warn(" ".join(model.doubts), ExtrapolationWarning, stacklevel=3)
 
 
 def is_generated(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Which values of a snapshot an export puts out, and what they and the drive are called."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -54,14 +55,14 @@ def output_labels(layout: Layout, entries: np.ndarray) -> list[Label]:
         indices = np.column_stack(np.unravel_index(cells, field.shape or (1,))).tolist()
         for entry, part, index in zip(wanted.tolist(), parts, indices, strict=True):
             name = _cell_name(field, index, len(layout.fields) == 1) + (".re", ".im")[part] * field.is_complex
-            labels[entry] = Label(name, field.unit)
+            labels[entry] = Label(name, field.unit or _unit_in(name))
     return [labels[entry] for entry in entries.tolist()]
 
 
 def drive_labels(layout: Layout) -> tuple[list[Label], list[Label]]:
     """Those of the inputs, and of the parameters."""
-    return [Label(name, None) for name in layout.input_names], [
-        Label(name, None) for name in layout.parameter_names
+    return [Label(name, _unit_in(name)) for name in layout.input_names], [
+        Label(name, _unit_in(name)) for name in layout.parameter_names
     ]
 
 
@@ -75,6 +76,12 @@ def distinct(names: Iterable[str], legal: Callable[[str], str]) -> list[str]:
             candidate = f"{name}_{number}"
         found[candidate] = None
     return list(found)
+
+
+def _unit_in(name: str) -> str | None:
+    """That of a column named like "speed [m/s]"."""
+    found = re.search(r" \[([^][]+)\]$", name)
+    return found[1] if found else None
 
 
 def _cell_name(field: Field, index: list[int], is_alone: bool) -> str:
