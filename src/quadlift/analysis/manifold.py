@@ -1,14 +1,15 @@
 """Where the system's states lie among those of a learned lift: where encode(decode(z)) = z."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.autoencoders.compressed import CompressedEncoder
+from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder
 from quadlift.model import Model
 
 _SAMPLES = 7  # trained states at which the manifold's dimension is measured
+_MOST_DECODED = 10_000  # values in a snapshot, of which an analysis decodes thousands
 _NUDGE = 1e-3  # wide enough for networks that work in single precision
 _OFF = 0.05  # how far, beyond the noise, a round trip may move a true state, in sizes of the trained region
 
@@ -27,7 +28,7 @@ class Chart(NamedTuple):
 class Manifold:
     """Drives are standardised. `dimension` is None where every state of the equation is the system's."""
 
-    model: Model
+    model: Model  # for round trips only
     dimension: int | None
     tolerance: float
 
@@ -35,8 +36,17 @@ class Manifold:
     def of(cls, model: Model) -> "Manifold":
         tolerance = (_OFF + model.summary.noise) * np.ptp(model.ranges.latent, axis=0).max()
         whole = cls(model, None, np.inf)
-        if model.lift is not None:
-            return whole  # the analysis works on its base states, all of which are the system's
+        if model.lift is not None or model.latent_dim == 1:
+            return whole  # a constructed lift is analysed in its base states, all of which are the system's
+        encoder, decoder = model.encoder, model.decoder
+        if isinstance(encoder, CompressedEncoder) and isinstance(decoder, CompressedDecoder):
+            # The round trip can then go through POD coefficients, and never touch the full state.
+            encoder = replace(encoder, modes=encoder.modes @ decoder.modes.T)
+            model = replace(
+                model, encoder=encoder, decoder=replace(decoder, modes=np.eye(len(decoder.modes)))
+            )
+        elif model.layout.size > _MOST_DECODED:
+            return whole
         points = np.vstack(
             [
                 np.hstack([path.latent, model.drive(len(path.times), path.inputs, path.parameters)])

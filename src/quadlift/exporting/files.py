@@ -109,8 +109,7 @@ def _onnx(model: Model, path: Path, _: None, probes: Probes) -> Exported:
 
     with replacing(path) as scratch:
         scratch.write_bytes(build(model).SerializeToString())
-        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
-            deviation = deviation_from_predict(model, scratch)
+        deviation = deviation_from_predict(model, scratch)
         if not deviation <= _AGREEMENT:
             raise FileError(
                 f"{path} was not written: in ONNX Runtime it differs from predict by {deviation:.2g} of "

@@ -1,5 +1,6 @@
 """The latent dynamics: paths, the phase portrait, long runs and the diagram of a sweep."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -74,11 +75,12 @@ def long_run(model: Model) -> style.Figure:
     span = max(path.times[-1] - path.times[0] for path in paths)
     times = np.linspace(0, min(_SPANS * span, _LONGEST * model.dynamics.time_unit), _MOST_POINTS)
     low, high = model.ranges.latent[:, : base_dim(model)]
-    figure = style.new_figure(3.8)
+    figure, at_mean = style.new_figure(3.8), Flow.of(model, None, None)
     first, distance = figure.subplots(2, 1, sharex=True)
     for number, index in enumerate(np.linspace(0, len(paths) - 1, _LONG_RUNS).round().astype(int)):
         path = paths[index]
-        flow, start = Flow.of(model, path.inputs.mean(axis=0), path.parameters), path.latent[0, : len(low)]
+        flow = replace(at_mean, drive=np.append(path.inputs.mean(axis=0), path.parameters))
+        start = path.latent[0, : len(low)]
         if number:
             nudged = start + _NUDGE * (high - low) * random.uniform(-1, 1, (1, len(low)))
             (start,) = flow.manifold.nearest(nudged, flow.standard_drive)
