@@ -40,6 +40,7 @@ def test_from_a_file_to_a_forecast(quadlift, save):
     fitted = quadlift("fit early.npz --latent-dim 2 --training opinf --out new.quadlift")
     assert fitted.status == 0
     assert fitted.out.startswith(quadlift("show new.quadlift").out)
+    assert "times: times" in fitted.out
     quadlift("predict new.quadlift --start early.npz --until 30 --out f.npz")
     np.testing.assert_allclose(np.load("f.npz")["states"], run.states, atol=0.01)
 

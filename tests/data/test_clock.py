@@ -3,6 +3,7 @@ import datetime
 import cftime
 import numpy as np
 import pytest
+import xarray as xr
 
 from quadlift.data import Clock, Dataset
 from quadlift.errors import DataError
@@ -65,6 +66,17 @@ def test_numbers_move_between_clocks():
             ours.numbers(1, theirs)
     with pytest.raises(DataError, match="plain numbers"):
         Clock().numbers("2000-01-01")
+
+
+def test_dates_spelled_as_numbers_in_xarray():
+    time = (
+        "time",
+        [20000230.0, 20000230.5, 20000301.0],
+        {"units": "day as %Y%m%d.%f", "calendar": "360_day"},
+    )
+    data = Dataset(xr.DataArray([1.0, 3, 2], {"time": time}, "time"))
+    assert data[0].times.tolist() == [0, 12, 24]
+    assert data.layout.clock.label(24) == "2000-03-01"
 
 
 def test_labels():

@@ -152,6 +152,11 @@ def test_inputs_come_by_name_and_on_the_models_clock(npz, tmp_path):
     (tmp_path / "u.csv").write_text("date,flow,note,heat\n2024-01-02,1,0,2\n2024-01-03,3,0,4\n")
     times, values = read_inputs(tmp_path / "u.csv", layout)
     assert (times.tolist(), values.tolist()) == ([24, 48], [[2, 1], [4, 3]])
+    (tmp_path / "u.csv").write_text("time,Flow,Heat\n0,1,2\n1,3,4\n")
+    assert read_inputs(tmp_path / "u.csv", layout)[1].tolist() == [[2, 1], [4, 3]]
+    (tmp_path / "u.csv").write_text("time,pump,burner\n0,1,2\n1,3,4\n")
+    with pytest.raises(DataError, match=r"heat.*pump"):
+        read_inputs(tmp_path / "u.csv", layout)
     np.testing.assert_array_equal(read_inputs(npz(t=T, f=U.T), layout)[1], U)
     with pytest.raises(DataError, match=r"12 inputs.*has 2"):
         read_inputs(npz(t=T, f=X), layout)

@@ -254,3 +254,75 @@ def test_a_large_file_that_goes_missing_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.npy").unlink()
     with pytest.raises(FileError, match=r"a\.npy"):
         run.flat()
+
+
+PACKED = np.arange(27, dtype=np.int16).reshape(9, 3)
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".nc"])
+@pytest.mark.parametrize(
+    ("gap", "attributes"),
+    [
+        (-1, {"missing_value": np.int16(-1)}),
+        (99, {"valid_range": np.int16([0, 26])}),
+        (99, {"valid_range": [270.0, 283.0]}),
+        (-5, {"valid_min": np.int16(0)}),
+    ],
+)
+def test_packed_values_and_their_gaps(tmp_path, suffix, gap, attributes):
+    stored, path = np.c_[PACKED, np.full(9, gap, np.int16)], tmp_path / f"a{suffix}"
+    attributes = attributes | {"scale_factor": 0.5, "add_offset": 270.0}
+    if suffix == ".nc":
+        xr.Dataset({"u": (("t", "x"), stored, attributes)}, {"t": T}).to_netcdf(path)
+    else:
+        with h5py.File(path, "w") as file:
+            file["t"], file["u"] = T, stored
+            file["u"].attrs.update(attributes)
+    assert_runs(read(path), [(T, np.c_[270 + PACKED / 2, np.full(9, np.nan)])])
+
+
+def test_packed_cells_never_written_and_unsigned_bytes(tmp_path):
+    with netCDF4.Dataset(tmp_path / "a.nc", "w", format="NETCDF3_CLASSIC") as file:
+        file.createDimension("time", 9)
+        file.createDimension("x", 4)
+        file.createVariable("time", "f8", "time")[:] = T
+        file.createVariable("u", "i2", ("time", "x"))[:, :3] = PACKED
+        file.createVariable("v", "i1", ("time", "x"))[:] = -127
+        file["u"].scale_factor, file["v"]._Unsigned = 0.5, "true"
+    states = read(tmp_path / "a.nc", states="u,v")[0].states
+    np.testing.assert_array_equal(states["u"], np.c_[PACKED / 2, np.full(9, np.nan)])
+    assert (states["v"] == 129).all()
+
+
+def test_a_scale_of_unknown_meaning_is_refused(tmp_path):
+    with h5py.File(tmp_path / "a.h5", "w") as file:
+        file["t"], file["u"] = T, PACKED
+        file["u"].attrs["gain"] = 0.1
+    with pytest.raises(FileError, match=r"'gain'.*scale_factor"):
+        read(tmp_path / "a.h5")
+
+
+def test_zeros_in_zarr_are_values(tmp_path):
+    group = pytest.importorskip("zarr").open_group(tmp_path / "a.zarr", zarr_format=2)
+    for name, values, dims in (("time", T, ["time"]), ("u", PACKED / 2, ["time", "x"])):
+        array = group.create_array(name, shape=values.shape, dtype=float, fill_value=0)
+        array[:], array.attrs["_ARRAY_DIMENSIONS"] = values, dims
+    assert_runs(read(tmp_path / "a.zarr"), [(T, PACKED / 2)])
+
+
+@pytest.mark.parametrize(
+    ("units", "times", "last"),
+    [
+        ("day as %Y%m%d.%f", [20230228.5, 20230301.0, 20230301.5], "2023-03-01 12:00:00"),
+        ("month as %Y%m.%f", [202311, 202312, 202401], "24288 months"),
+        ("nanoseconds since 2024-01-01", [0, 10**9, 2 * 10**9], "2024-01-01 00:00:02"),
+        ("seconds since start", [0, 1, 2], "2 seconds"),
+        ("hours since 0000-01-01 00:00:00", [0, 24, 48], "0000-01-03"),
+    ],
+)
+def test_even_steps_in_rarer_units_of_time(tmp_path, units, times, last):
+    clock = {"step": ("step", times, {"units": units})}
+    xr.Dataset({"u": (("step", "x"), X[:3, :, 0])}, clock).to_netcdf(tmp_path / "a.nc")
+    data = read(tmp_path / "a.nc")
+    assert np.ptp(np.diff(data[0].times)) == 0
+    assert data.layout.clock.label(data[0].times[-1]) == last

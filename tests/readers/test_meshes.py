@@ -1,5 +1,7 @@
 """Series on meshes, and forecasts that go back onto them."""
 
+import gzip
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -76,3 +78,55 @@ def test_a_mesh_that_changes_is_refused(tmp_path):
     grid.subdivide(1).save(tmp_path / "out_5.vtp")
     with pytest.raises(FileError, match="step 1 has another mesh for U"):
         read(tmp_path / "run.pvd", states="U")
+
+
+@pytest.mark.parametrize("suffix", [".vti", ".vtk"])
+def test_times_come_from_the_files_or_their_names(tmp_path, suffix):
+    grid, times = pv.ImageData(dimensions=(3, 2, 1)), [0, 5e-5, 1e-4, 2.5e-4]
+    for step, time in enumerate(times):
+        grid.clear_data()
+        grid["u"] = np.full(6, float(step))
+        grid.save(tmp_path / f"named_{time:g}{suffix}")
+        grid.field_data["TimeValue"] = [time]
+        grid.save(tmp_path / f"held_{'dcba'[step]}{suffix}")
+    for files in (sorted(tmp_path.glob("named*")), tmp_path / "held*"):
+        run = read(files)[0]
+        assert (run.times.tolist(), run.states[:, 0].tolist()) == (times, [0, 1, 2, 3])
+
+
+def test_the_motion_of_a_mesh_is_a_field_and_remeshing_is_refused(tmp_path):
+    grid = save_series(tmp_path, ".vtp")
+    grid.translate((1, 0, 0)).save(tmp_path / "out_5.vtp")
+    with pytest.raises(OptionError, match="mesh moves"):
+        read(tmp_path / "run.pvd")
+    moved = read(tmp_path / "run.pvd", states="points")[0].states
+    np.testing.assert_allclose(moved[1] - moved[0], np.tile([1, 0, 0], (grid.n_points, 1)), atol=1e-6)
+    grid.faces = grid.faces.reshape(-1, 4)[::-1].ravel()
+    grid.save(tmp_path / "out_10.vtp")
+    with pytest.raises(FileError, match="step 2 has another mesh"):
+        read(tmp_path / "run.pvd", states="p")
+
+
+def test_openfoam_values_keep_their_digits(tmp_path):
+    def save(name, kind, body, form="ascii"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        header = f"FoamFile {{ version 2.0; format {form}; class {kind}; object {Path(name).stem}; }}\n"
+        text = header.encode() + (body if isinstance(body, bytes) else body.encode())
+        (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
+
+    mesh = "constant/polyMesh/"
+    save(mesh + "points", "vectorField", "4((0 0 0) (1 0 0) (0 1 0) (0 0 1))")
+    save(mesh + "faces", "faceList", "4(3(0 2 1) 3(0 1 3) 3(0 3 2) 3(1 2 3))")
+    save(mesh + "owner", "labelList", "4(0 0 0 0)")
+    save(mesh + "neighbour", "labelList", "0()")
+    save(mesh + "boundary", "polyBoundaryMesh", "1(walls { type wall; nFaces 4; startFace 0; })")
+    pressures = [101325.0001, 101325.0002, 101325.0003]
+    field = (
+        b"dimensions [1 -1 -2 0 0 0 0];\ninternalField %s;\nboundaryField { walls { type zeroGradient; } }\n"
+    )
+    listed = b"nonuniform List<scalar> 1(%s)"
+    save("0/p", "volScalarField", field % b"uniform 101325.0001")
+    save("0.5/p.gz", "volScalarField", field % (listed % b"101325.0002"))
+    save("1/p", "volScalarField", field % (listed % np.float64(pressures[2]).tobytes()), "binary")
+    (tmp_path / "case.foam").touch()
+    assert read(tmp_path / "case.foam")[0].states[:, 0].tolist() == pressures

@@ -117,6 +117,8 @@ def test_dates(table, form, separator):
     [
         (CLEAN.replace("0.0,", "n/a,", 1), "line 2: a value is missing"),
         (CLEAN.replace("0.0,", "#DIV/0!,", 1), "line 2: '#DIV/0!'"),
+        (CLEAN.replace("0.0,", "about 0,", 1), "line 2: 'about 0'"),
+        (CLEAN.replace("\n1.25,", "\nabout 1.25,"), "line 7: 'about 1.25'"),
         (CLEAN.replace("-1.25", "-1.2S"), "line 3: '-1.2S'"),
         (CLEAN.replace("-1.25", "(1.25)"), r"line 3: '\(1.25\)'"),
         (CLEAN.replace("2.5,", "2.5,7,", 1), "line 4 does not have 3 values"),

@@ -1,5 +1,6 @@
 """From files to a model file."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -63,12 +64,18 @@ def fit(
         out: The model file to write, such as model.quadlift.
         no_checkpoint: Keep nothing on disk from which an interrupted fit could resume.
     """
+    from quadlift.readers import read_and_tell
+
     if no_checkpoint and fitting.checkpoint:
         raise OptionError("Pass --checkpoint or --no-checkpoint, not both.")
     check_output(out, files, is_model, overwrite)
     options = given(fitting)
     if no_checkpoint:
         options["checkpoint"] = False
-    model = ql.fit(ql.read(files, **given(reading)), **options)
+    data, told = read_and_tell(files, **given(reading))
+    if sys.stdout.isatty():  # whoever watches can stop a fit to the wrong columns
+        print(told, end="\n\n")
+        told = ""
+    model = ql.fit(data, **options)
     model.save(out)
-    print(f"{model}\n\nWrote {out}")
+    print(*filter(None, (str(model), told, f"Wrote {out}")), sep="\n\n")

@@ -32,6 +32,8 @@ class Reading:
         inputs: The variables or columns that drive the system.
         parameters: The variables that hold each run's parameters, or their values, as in "1,2;3,4".
         coordinates: The variable that holds the cells' positions, or one for each direction.
+        runs: The column of a table that tells its runs apart.
+        sheet: The sheet of a workbook; several, with commas between, are runs.
     """
 
     states: str | None = None
@@ -42,6 +44,8 @@ class Reading:
     inputs: str | None = None
     parameters: Numbers = None
     coordinates: str | None = None
+    runs: str | None = None
+    sheet: str | None = None
 
 
 UNAIDED = Reading()

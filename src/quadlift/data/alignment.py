@@ -8,6 +8,7 @@ import numpy as np
 
 from quadlift.data.arrays import WHOLE, Arrangement
 from quadlift.data.field import Field
+from quadlift.data.units import same_unit
 from quadlift.errors import DataError
 
 # Labels that only count: column numbers, the entries of an array, and the defaults of xarray and HDF5.
@@ -42,7 +43,7 @@ def places_of(expected: Sequence[str], given: Sequence[str], what: str, spare: b
 
 def arrangement(ours: Field, theirs: Field, spare: bool = False) -> Arrangement:
     """From snapshots of `theirs` to those of `ours`, by dimension, coordinate and channel, in one unit."""
-    if ours.unit and theirs.unit and _spelling(ours.unit) != _spelling(theirs.unit):
+    if ours.unit and theirs.unit and not same_unit(ours.unit, theirs.unit):
         raise DataError(
             f"Expected {ours.name!r} in {ours.unit}, but it is in {theirs.unit}. Convert the values, or, "
             "if the two are one unit, spell them alike."
@@ -78,10 +79,6 @@ def _is_nameless(names: Sequence[str], what: str) -> bool:
 
 def _listed(names: Sequence[str]) -> str:
     return str(list(names)) if len(names) <= 20 else f"{list(names[:20])} and {len(names) - 20} more"
-
-
-def _spelling(unit: str) -> str:
-    return re.sub(r"[\s^*_]", "", unit).replace("°", "deg")
 
 
 def _matched_axes(ours: Field, theirs: Field) -> tuple[int, ...]:

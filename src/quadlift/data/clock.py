@@ -1,6 +1,7 @@
 """Times are float64 numbers inside quadlift; a clock ties them to a unit and to dates."""
 
 import datetime
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,11 +22,17 @@ _SHORT_UNITS = {
     "d": "days",
     "h": "hours",
     "hr": "hours",
+    "hrs": "hours",
     "min": "minutes",
+    "mins": "minutes",
     "s": "seconds",
     "sec": "seconds",
+    "secs": "seconds",
+    "msec": "milliseconds",
     "ms": "milliseconds",
     "us": "microseconds",
+    "µs": "microseconds",
+    "μs": "microseconds",
     "ns": "nanoseconds",
 }
 _GREGORIAN = ("standard", "gregorian", "proleptic_gregorian")
@@ -45,11 +52,17 @@ class Clock:
         """The clock of a CF time variable, with units such as "hours since 1970-1-1"."""
         import cftime
 
-        unit, since, _ = units.partition(" since ")
-        if not since or _seconds_in(unit) is None:
+        unit, since, origin = (part.strip() for part in units.partition(" since "))
+        if not since or seconds_in(unit) is None:
             return cls(units)
-        epoch = cftime.num2date(0, units, calendar)
-        return cls(unit.strip(), epoch.isoformat(), epoch.calendar)
+        origin = re.sub(r"^(\d{4})(-\d\d?)?$", lambda date: f"{date[1]}{date[2] or '-1'}-1", origin)
+        if re.match(r"0+-", origin) and calendar.lower() in _GREGORIAN:
+            calendar = "proleptic_gregorian"  # the one of them that has a year 0
+        try:
+            epoch = cftime.num2date(0, f"days since {origin}", calendar)
+        except (ValueError, TypeError):  # "seconds since start", or the calendar "none"
+            return cls(unit)
+        return cls(unit, epoch.isoformat(), epoch.calendar)
 
     @classmethod
     def suited_to(cls, times: Any) -> "Clock":
@@ -73,7 +86,7 @@ class Clock:
         values = _as_times(times, None if self._is_numpy or self.epoch is None else self.calendar)
         if values.dtype.kind in "iuf":
             return self._convert(values.astype(np.float64), clock or self)
-        length = _seconds_in(self.unit)
+        length = seconds_in(self.unit)
         if length is None or (self.epoch is None and values.dtype.kind != "m"):
             raise DataError(
                 "times are dates or durations, but this clock counts plain numbers. Give numbers."
@@ -86,7 +99,7 @@ class Clock:
 
     def dates(self, numbers: Any) -> np.ndarray:
         """datetime64 values, or cftime objects where NumPy lacks the calendar."""
-        length = _seconds_in(self.unit)
+        length = seconds_in(self.unit)
         if self.epoch is None or length is None:
             raise DataError("These times are plain numbers, with no date to count from.")
         microseconds = np.rint(np.asarray(numbers, np.float64) * (length * 1e6)).astype(np.int64)
@@ -114,7 +127,7 @@ class Clock:
     def _convert(self, numbers: np.ndarray, source: "Clock") -> np.ndarray:
         if source == self or source.unit is None or (self.unit is None and source.epoch is None):
             return numbers
-        ours, theirs = _seconds_in(self.unit), _seconds_in(source.unit)
+        ours, theirs = seconds_in(self.unit), seconds_in(source.unit)
         if ours is None or theirs is None:
             raise DataError(
                 f"times are in {source.unit}, but {self.unit or 'plain numbers'} are expected. "
@@ -148,7 +161,52 @@ class Clock:
         return np.asarray(seconds, np.float64).reshape(values.shape)
 
 
-def _seconds_in(unit: str | None) -> float | None:
+def decoded(
+    numbers: np.ndarray, units: str | None, calendar: str = "standard"
+) -> tuple[np.ndarray, Clock | None]:
+    """A file's times and their clock, if they have one. Dates spelled as 20240131.5 become a count."""
+    spelled = re.fullmatch(r"(day|month|year) as %Y(%m)?(%d)?(\.%f)?", units or "")
+    if spelled and spelled[1] != "day":
+        months = numbers // 100 * 12 + numbers % 100 - 1
+        return months if spelled[1] == "month" else numbers, Clock(f"{spelled[1]}s")
+    if spelled or not units:
+        try:
+            dates = _spelled_dates(numbers.astype(float), calendar, is_sure=bool(spelled))
+        except ValueError as failure:
+            if spelled:
+                raise DataError(
+                    f"times in {units!r} must be dates of the {calendar} calendar: {failure}"
+                ) from None
+            return numbers, None
+        clock = Clock.suited_to(dates)
+        return clock.numbers(dates), clock
+    return numbers, Clock.from_cf(units, calendar)
+
+
+def _spelled_dates(numbers: np.ndarray, calendar: str, is_sure: bool) -> np.ndarray:
+    """20240131 with a fraction of the day, or followed by the digits of the hour, minute and second."""
+    scales = [d for d in (0, 2, 4, 6) if (abs(numbers / 10 ** (d + 4) - 2000) < 200).all()]  # by the year
+    if not (scales or is_sure):
+        raise ValueError("no dates")
+    digits = scales[0] if scales else 0
+    import cftime
+
+    days, rest = np.divmod(numbers, 10**digits)
+    hhmmss = rest * 10 ** (6 - digits)
+    hours, minutes, seconds = hhmmss // 10_000, hhmmss // 100 % 100, hhmmss % 100
+    if digits and (hours.max() > 24 or max(minutes.max(), seconds.max()) > 59):
+        raise ValueError("no times of day")
+    elapsed = 3600 * hours + 60 * minutes + seconds if digits else np.round(86400 * rest, 2)
+    return np.array(
+        [
+            cftime.datetime(day // 10_000, day // 100 % 100, day % 100, calendar=calendar)
+            + datetime.timedelta(seconds=time)
+            for day, time in zip(days.astype(int).tolist(), elapsed.tolist(), strict=True)
+        ]
+    )
+
+
+def seconds_in(unit: str | None) -> float | None:
     name = (unit or "").strip().lower()
     return _SECONDS_IN.get(_SHORT_UNITS.get(name) or name.removesuffix("s") + "s")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift.data.alignment import arrangement
 from quadlift.data.arrays import numeric
-from quadlift.data.clock import Clock
+from quadlift.data.clock import decoded
 from quadlift.data.description import Description
 from quadlift.data.field import Field
 from quadlift.errors import DataError
@@ -141,7 +141,10 @@ def _from_xarray(labelled: Any, times: Any, description: Description) -> tuple[A
     if times is None or isinstance(times, str):
         times = time.values if time.name in labelled.coords or isinstance(times, str) else None
         if description.clock is None and time.dtype.kind in "iuf" and "units" in time.attrs:
-            clock = Clock.from_cf(str(time.attrs["units"]), time.attrs.get("calendar", "standard"))
+            numbers, clock = decoded(
+                time.values, str(time.attrs["units"]), time.attrs.get("calendar", "standard")
+            )
+            times = None if times is None else numbers
             description = replace(description, clock=clock)
 
     bounds = {coordinate.attrs.get("bounds") for coordinate in labelled.coords.values()}

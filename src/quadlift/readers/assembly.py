@@ -9,7 +9,7 @@ from quadlift.data import Clock, Dataset, Description, Layout, Run
 from quadlift.errors import DataError
 from quadlift.readers import placing, values
 from quadlift.readers.choice import Choice, names_variables
-from quadlift.readers.contents import squeezed
+from quadlift.readers.contents import Variable, squeezed, unit_clash
 from quadlift.readers.formats import blaming
 from quadlift.readers.options import Options
 
@@ -30,6 +30,7 @@ def assemble(choices: list[Choice], options: Options) -> Dataset:
     given = None
     if options.parameters is not None and not names_variables(options.parameters):
         given = values.given_parameters(options.parameters, sum(map(values.run_count, choices)), options.like)
+    _check_units(choices)
     runs: list[Run] = []
     for choice in choices:
         parameters = given and given[len(runs) : len(runs) + values.run_count(choice)]
@@ -49,10 +50,27 @@ def assemble(choices: list[Choice], options: Options) -> Dataset:
     return Dataset.of(runs, layout)
 
 
+def _check_units(choices: list[Choice]) -> None:
+    """Column by column, since a table's channels may each have their own."""
+    first: dict[str, tuple[str, Variable]] = {}
+    for choice in choices:
+        for name in (*choice.states, *choice.inputs, *choice.parameters):
+            variable, is_lone = choice.contents.variables[name], choice.states == (name,)
+            key = "" if is_lone else values.label(choice, name).casefold()
+            path, known = (
+                first.setdefault(key, (choice.contents.path, variable)) if variable.unit else ("", variable)
+            )
+            if clash := unit_clash(name, [known, variable]):
+                raise DataError(f"{path} and {choice.contents.path}: {clash}")
+
+
 def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> Dataset:
     variables, like = choice.contents.variables, options.like
-    are_columns = all(choice.axes[name] == 0 and len(variables[name].shape) == 1 for name in choice.states)
-    if choice.contents.columns and are_columns and not (like and like.named):
+    are_columns = choice.contents.columns and all(
+        choice.axes[name] == 0 and len(variables[name].shape) == 1 for name in choice.states
+    )
+    are_channels = all(variables[name].role == "channel" for name in choice.states)
+    if (are_columns or are_channels) and not (like and like.named):
         states = _channels(choice)
     else:
         states = _fields(choice, like)
@@ -84,9 +102,12 @@ def _channels(choice: Choice) -> _States:
     unit, *others = {choice.contents.variables[name].unit for name in choice.states}
     if unit and not others:
         description.units[description.name] = unit
+    runs = values.side_by_side(choice, choice.states)
     if not all(name.isdigit() for name in choice.states):
-        description.channel_names[description.name] = choice.states
-    return _States({description.name: values.side_by_side(choice, choice.states)}, False, description)
+        description.channel_names[description.name] = values.column_labels(
+            choice, choice.states, runs[0].shape[1]
+        )
+    return _States({description.name: runs}, False, description)
 
 
 def _fields(choice: Choice, like: Layout | None) -> _States:

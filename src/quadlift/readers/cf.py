@@ -1,4 +1,4 @@
-"""NetCDF and Zarr, through xarray, which undoes fill values and packing."""
+"""NetCDF and Zarr, through xarray."""
 
 from functools import partial
 from pathlib import Path
@@ -8,16 +8,21 @@ import numpy as np
 import xarray as xr
 
 from quadlift.errors import FileError
-from quadlift.readers.contents import TIME_NAME, Contents, Variable, contents_of
+from quadlift.readers.contents import Contents, Variable
 from quadlift.readers.formats import blaming
+from quadlift.readers.naming import TIME_NAME
 from quadlift.readers.numpy_files import PICKLED
+from quadlift.readers.packing import Packing
 from quadlift.readers.stored import Key, Stored
-
-_NEVER_WRITTEN = 9.969209968386869e36  # NetCDF's default fill value, which xarray leaves as it is
+from quadlift.readers.trees import contents_of
 
 
 def open_netcdf(path: Path) -> Contents:
-    return _through_xarray(path, engine="netcdf4", auto_complex=True)
+    from netCDF4 import default_fillvals
+
+    # Bytes have no value to spare, so their default does not mark a gap.
+    fills = {code: fill for code, fill in default_fillvals.items() if code[1:] != "1"}
+    return _through_xarray(path, fills, engine="netcdf4", auto_complex=True)
 
 
 def open_zarr(path: Path) -> Contents:
@@ -30,10 +35,10 @@ def open_zarr(path: Path) -> Contents:
         if "pickle" in str((array.filters, array.compressors, array.serializer)).lower():
             raise FileError(f"{path}: {name} holds {PICKLED}.")
     if isinstance(root, zarr.Group) and any(map(_has_dimension_names, arrays.values())):
-        return _through_xarray(path, engine="zarr", consolidated=False)
+        return _through_xarray(path, {}, engine="zarr", consolidated=False)
     tree = {}
     for name, array in arrays.items():
-        values = Stored.whole(partial(_fetch, path, array), array.shape, array.dtype, array.chunks)
+        values = _stored(path, array, Packing.of(array.dtype, dict(array.attrs)), array.chunks)
         tree[name] = Variable((values,)).with_attributes(array.attrs)
     return contents_of(tree)
 
@@ -43,22 +48,27 @@ def _has_dimension_names(array: Any) -> bool:
     return "_ARRAY_DIMENSIONS" in array.attrs or bool(getattr(array.metadata, "dimension_names", None))
 
 
-def _through_xarray(path: Path, **backend: Any) -> Contents:
+def _through_xarray(path: Path, fills: dict[str, Any], **backend: Any) -> Contents:
     # Times stay numbers, so that their unit and calendar are kept.
     groups = xr.open_groups(
-        path.resolve(), decode_times=False, decode_timedelta=False, cache=False, **backend
+        path.resolve(),
+        decode_times=False,
+        decode_timedelta=False,
+        mask_and_scale=False,
+        cache=False,
+        **backend,
     )
     tree: dict[str, Any] = {}
     for location, dataset in groups.items():
         group = tree
         for part in filter(None, location.split("/")):
             group = group.setdefault(part, {})
-        group |= {str(name): _variable(path, dataset, str(name)) for name in dataset.variables}
+        group |= {str(name): _variable(path, dataset, str(name), fills) for name in dataset.variables}
         dataset.close()  # xarray opens the file again whenever values are asked for
     return contents_of(tree)
 
 
-def _variable(path: Path, dataset: xr.Dataset, name: str) -> Variable:
+def _variable(path: Path, dataset: xr.Dataset, name: str, fills: dict[str, Any]) -> Variable:
     array = dataset[name]
     bounds = {
         other.attrs.get(key) for other in dataset.variables.values() for key in ("bounds", "climatology")
@@ -69,14 +79,24 @@ def _variable(path: Path, dataset: xr.Dataset, name: str) -> Variable:
         own_axis = dataset.coords.get(array.dims[0])
         role = "times" if array.dims == (name,) or own_axis is None or not _is_time(own_axis) else role
     chunks = array.encoding.get("chunksizes") or array.encoding.get("chunks")
-    values = Stored.whole(partial(_fetch, path, array.variable), array.shape, array.dtype, chunks)
+    attributes = dict(array.attrs)
+    if role:  # longitudes often run past their stated range
+        attributes = {key: value for key, value in attributes.items() if not key.startswith("valid_")}
+    if path.suffix.lower() == ".zarr" and attributes.get("_FillValue") == 0:
+        del attributes[
+            "_FillValue"
+        ]  # Zarr's default for chunks that were not written, which xarray passes on
+    packing = Packing.of(array.dtype, attributes, fills.get(array.dtype.str[1:]))
+    values = _stored(path, array.variable, packing, chunks)
     dims = tuple(map(str, array.dims))
     return Variable((values,), dims, role=role, coordinates=_positions(array)).with_attributes(array.attrs)
 
 
 def _is_time(array: xr.DataArray) -> bool:
     marks = array.attrs
-    is_marked = " since " in str(marks.get("units")) or marks.get("axis") == "T"
+    is_marked = (
+        any(word in str(marks.get("units")) for word in (" since ", " as %Y")) or marks.get("axis") == "T"
+    )
     return is_marked or marks.get("standard_name") == "time" or bool(TIME_NAME.fullmatch(str(array.name)))
 
 
@@ -85,15 +105,18 @@ def _positions(array: xr.DataArray) -> tuple[str, ...]:
     found = {
         str(name): coordinate.dims
         for name, coordinate in array.coords.items()
-        if coordinate.dtype.kind == "f" and not _is_time(coordinate) and 0 < coordinate.ndim == array.ndim - 1
+        if Packing.of(coordinate.dtype, coordinate.attrs).dtype.kind == "f"
+        and not _is_time(coordinate)
+        and 0 < coordinate.ndim == array.ndim - 1
         if coordinate.ndim > 1 or coordinate.dims[0] not in array.coords
     }
     return tuple(found) if len(set(found.values())) == 1 else ()
 
 
-def _fetch(path: Path, array: Any, key: Key) -> np.ndarray:
+def _stored(path: Path, array: Any, packing: Packing, chunks: Any) -> Stored:
+    return Stored.whole(partial(_fetch, path, array, packing), array.shape, packing.dtype, chunks)
+
+
+def _fetch(path: Path, array: Any, packing: Packing, key: Key) -> np.ndarray:
     with blaming(path):
-        block = np.asarray(array[key])
-    if block.dtype.kind == "f" and block.itemsize >= 4 and (missing := block == _NEVER_WRITTEN).any():
-        return np.where(missing, np.nan, block)
-    return block
+        return packing.unpack(np.asarray(array[key]))

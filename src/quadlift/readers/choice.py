@@ -1,19 +1,23 @@
 """Decide what each variable of a file is for, whatever its format, or refuse with the candidates."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from quadlift.data import Field, Layout
+from quadlift.data.alignment import find_names
 from quadlift.errors import FileError, OptionError
 from quadlift.readers import timing
-from quadlift.readers.contents import SPACE_NAME, Contents, Variable, spread
+from quadlift.readers.contents import Contents, Variable, spread
+from quadlift.readers.naming import SPACE_NAME
 from quadlift.readers.options import Options, find, members, option, resolve
 from quadlift.readers.rearranging import rearranged
+from quadlift.readers.restarts import runs_in
+from quadlift.readers.stored import axis_first
 
 _FEW_CHANNELS = 10  # beside a larger snapshot, single series are diagnostics and not rivals
 
@@ -30,6 +34,9 @@ class Choice:
     parameters: tuple[str, ...]
     coordinates: tuple[str, ...]
     axes: dict[str, int | None]  # the time axis of the states and inputs; None for a lone snapshot
+    pieces: tuple[
+        tuple[int, np.ndarray | None], ...
+    ] = ()  # of each run: the file's run, and its rows if not all
 
     @property
     def is_timed(self) -> bool:
@@ -39,7 +46,8 @@ class Choice:
 def choose(contents: Contents, options: Options) -> Choice:
     contents, options = rearranged(contents, options)
     like = options.like
-    inputs = resolve(contents, options.inputs, "inputs")
+    signals = [n for n in members(contents, options.inputs) if contents.variables[n].role == "channel"]
+    inputs = resolve(contents, signals or options.inputs, "inputs")
     parameters = (
         resolve(contents, options.parameters, "parameters") if names_variables(options.parameters) else ()
     )
@@ -49,8 +57,10 @@ def choose(contents: Contents, options: Options) -> Choice:
     if options.inputs is None:
         inputs = tuple(name for name in known(contents, "inputs", like) if name not in states)
     if options.parameters is None:
-        parameters = known(contents, "parameters", like)
-    named_times = resolve(contents, options.times, "times")
+        parameters = tuple(
+            name for name in known(contents, "parameters", like) if name not in (*states, *inputs)
+        )
+    named_times = timing.named_times(contents, options)
 
     taken = {*inputs, *parameters, *coordinates, *named_times}
     if twice := taken.intersection(states):
@@ -66,16 +76,19 @@ def choose(contents: Contents, options: Options) -> Choice:
     times = _one_clock(contents, clocks, states or pool, options)
     states = states or _guessed_states(contents, pool, times, like)
 
-    for name in filter(None, (*states, *inputs, *parameters, None if options.dt else times)):
-        if fault := contents.variables[name].fault:
-            raise FileError(f"{fault} (column {name})")
     axes = {
         name: timing.time_axis(contents, name, times, _field(contents, name, like), options)
         for name in states
     }
     axes |= {name: _input_axis(contents, name, states[0], axes[states[0]]) for name in inputs}
     dt = options.dt or (None if times else _stated_step(contents))
-    return Choice(contents, states, None if dt else times, dt, inputs, parameters, coordinates, axes)
+    choice = _in_pieces(
+        Choice(contents, states, None if dt else times, dt, inputs, parameters, coordinates, axes)
+    )
+    for name in filter(None, (*states, *inputs, *parameters, choice.times)):
+        if fault := _fault(choice, contents.variables[name]):
+            raise FileError(f"{fault} (column {name})" if contents.columns else f"{contents.path}: {fault}")
+    return choice
 
 
 def names_variables(parameters: Any) -> bool:
@@ -88,28 +101,73 @@ def known(contents: Contents, what: str, like: Layout | None) -> tuple[str, ...]
     """The inputs or parameters that the model knows by name, or else that the file calls so."""
     if like:
         labels = like.input_names if what == "inputs" else like.parameter_names
-        found = [find(contents, label) or find(contents, label.rpartition("[")[0]) for label in labels]
-        if all(len(names) == 1 for names in found):
-            return tuple(dict.fromkeys(names[0] for names in found))
-    marked = [name for name, variable in contents.variables.items() if variable.role == what]
-    found_here = marked or [name for name in find(contents, what) if contents.variables[name].role is None]
-    return tuple(found_here) if len(found_here) == 1 else ()
+        if not labels or (found := _by_labels(contents, labels, contents.variables)):
+            return found if labels else ()
+    if marked := tuple(name for name, variable in contents.variables.items() if variable.role == what):
+        return marked
+    called = tuple(name for name in find(contents, what) if contents.variables[name].role is None)
+    return called if len(called) == 1 else ()
+
+
+def _by_labels(contents: Contents, labels: Sequence[str], allowed: Container[str]) -> tuple[str, ...]:
+    """The variables of these names, letter case aside, if each is there. u[0] and u[1] may be one array."""
+    stems = (label.rpartition("[")[0] for label in labels)
+    words = [
+        s if find(contents, s) and not find(contents, w) else w for w, s in zip(labels, stems, strict=True)
+    ]
+    found = [[name for name in find(contents, word) if name in allowed] for word in dict.fromkeys(words)]
+    if all(len(names) == 1 for names in found):
+        return tuple(names[0] for names in found)
+    others = [
+        name for name in contents.variables if name in allowed and not timing.is_time_like(contents, name)
+    ]
+    places = find_names([*dict.fromkeys(words)], [contents.leaf(name) for name in others])
+    return tuple(others[place] for place in places or ())
 
 
 def _known_states(contents: Contents, pool: list[str], like: Layout | None) -> tuple[str, ...]:
     """The states that the model knows by name, or else that the file marks or calls so."""
-    wishes, allowed = [], set(pool)
+    roles = {name: contents.variables[name].role for name in pool}
+    channels = tuple(name for name in pool if roles[name] == "channel")
     if like:
-        wishes += [like.fields[0].channel_names] if contents.columns and not like.named else []
-        wishes += [tuple(field.name for field in like.fields)]
-    for labels in wishes:
-        found = [[name for name in find(contents, label) if name in allowed] for label in labels]
-        if found and all(len(names) == 1 for names in found):
-            return tuple(names[0] for names in found)
-    if marked := tuple(name for name in pool if contents.variables[name].role in ("states", "field")):
+        wishes = [like.fields[0].channel_names] if (contents.columns or channels) and not like.named else []
+        for labels in (*wishes, [field.name for field in like.fields]):
+            if found := _by_labels(contents, labels, roles):
+                return found
+    if marked := tuple(name for name in pool if roles[name] in ("states", "field")):
         return marked
+    if len(set(map(contents.group, channels))) == 1:
+        return channels
     called = tuple(name for name in pool if contents.leaf(name) == "states")
     return called if len(called) == 1 else ()
+
+
+def _in_pieces(choice: Choice) -> Choice:
+    """Leave out rows that an event or a restart supersedes, and part runs where the clock starts afresh."""
+    variables, count = choice.contents.variables, len(choice.contents.variables[choice.states[0]].runs)
+    clocks = variables[choice.times].runs if choice.times else ()
+    pieces, dropped = list[tuple[int, np.ndarray | None]](), 0
+    for run in range(count):
+
+        def values_at(rows: np.ndarray, run: int = run) -> np.ndarray:
+            fields = (axis_first(variables[name].runs[run], choice.axes[name] or 0) for name in choice.states)
+            return np.hstack([field[rows].reshape(len(rows), -1) for field in fields])
+
+        times = np.asarray(clocks[run % len(clocks)]).ravel() if clocks else None
+        found = None if times is None else runs_in(times, values_at)
+        pieces += [(run, rows) for rows in found] if found else [(run, None)]
+        dropped += len(times) - sum(map(len, found)) if found and times is not None else 0
+    remarks = [f"{dropped} rows are left out, as later rows cover their times."] * bool(dropped)
+    remarks += ["A new run begins where the time starts again."] * (len(pieces) > count)
+    contents = replace(choice.contents, remarks=(*choice.contents.remarks, *remarks))
+    return replace(choice, contents=contents, pieces=tuple(pieces))
+
+
+def _fault(choice: Choice, variable: Variable) -> str | None:
+    """Gaps in rows that are left out do not matter."""
+    rows = [rows for _, rows in choice.pieces if rows is not None]
+    is_cut = variable.fault and rows and choice.contents.columns and len(variable.runs) == 1
+    return variable.rows(np.concatenate(rows)).fault if is_cut else variable.fault
 
 
 def _one_clock(contents: Contents, clocks: list[str], pool: Sequence[str], options: Options) -> str | None:
@@ -155,11 +213,8 @@ def _guessed_states(
 ) -> tuple[str, ...]:
     variables = contents.variables
     pool = [name for name in pool if variables[name].runs[0].dtype.kind in "biufc"]
-    pool = [
-        name
-        for name in pool
-        if not (timing.is_counter(contents, name) or timing.is_time_like(contents, name))
-    ]
+    pool = [name for name in pool if variables[name].role not in ("spare", "parameters")]
+    pool = [name for name in pool if not timing.is_time_like(contents, name)]
     if like and like.named:
         raise OptionError(
             f"{contents.path} holds {contents.listing()}, but the model has the fields "
@@ -194,7 +249,7 @@ def _guessed_states(
     raise OptionError(
         f"{contents.path} has several variables that could be the states: {contents.listing(candidates)}. "
         f"Choose one, as in {option('states', candidates[0])}, or several with commas between. "
-        f"Name any that drive the system with {option('inputs')}."
+        f"Name any that drive the system with {option('inputs')}. {' '.join(contents.remarks)}".rstrip()
     )
 
 
@@ -227,7 +282,7 @@ def _field(contents: Contents, name: str, like: Layout | None) -> Field | None:
     is_channel = (
         contents.columns and len(variable.shape) == 1 and prod(like.fields[0].shape) <= len(contents.columns)
     )
-    return None if is_channel else like.fields[0]
+    return None if is_channel or variable.role == "channel" else like.fields[0]
 
 
 def _input_axis(contents: Contents, name: str, states: str, axis: int | None) -> int | None:

@@ -1,11 +1,12 @@
 """Read files into a Dataset, a start or a schedule of inputs, or say how they would be read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from quadlift.data import Dataset, Field, Layout
+from quadlift.data.alignment import places_of
 from quadlift.data.series import checked_inputs, checked_times
 from quadlift.errors import DataError, OptionError
 from quadlift.readers import timing, values
@@ -14,6 +15,8 @@ from quadlift.readers.choice import Choice, choose, known
 from quadlift.readers.contents import Contents
 from quadlift.readers.formats import Paths, blaming, open_files
 from quadlift.readers.options import Names, Options, option
+
+_STEP_WIDTH = 1e-6  # of the shortest interval
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +40,8 @@ def read(
     inputs: Names = None,
     parameters: Any = None,
     coordinates: Names = None,
+    runs: str | None = None,
+    sheet: str | None = None,
     like: Layout | None = None,
 ) -> Dataset:
     """Read one file, a list of files or a pattern. Options are needed only where a file has several readings.
@@ -51,16 +56,20 @@ def read(
         inputs: the variables or columns that drive the system.
         parameters: the variables that hold each run's parameters, or the values themselves.
         coordinates: the variable that holds the cells' positions, or one for each direction.
+        runs: the column of a table that tells its runs apart.
+        sheet: the sheet of a workbook; several, with commas between, are runs.
         like: a model's `layout`, whose names and shapes settle what the options leave open.
     """
-    options = Options(states, times, dt, time_axis, run_axis, inputs, parameters, coordinates, like)
-    return dataset_of([choose_timed(contents, options) for contents in open_files(paths)], options)
+    options = Options(
+        states, times, dt, time_axis, run_axis, inputs, parameters, coordinates, runs, sheet, like
+    )
+    return dataset_of([choose_timed(contents, options) for contents in open_files(paths, sheet)], options)
 
 
 def read_start(paths: Paths, layout: Layout, **options: Any) -> Start:
     """A start for a model of this layout, from a run or a lone snapshot. Takes the options of `read`."""
     chosen = Options(**options, like=layout)
-    choices = [_choose(contents, chosen) for contents in open_files(paths)]
+    choices = [_choose(contents, chosen) for contents in open_files(paths, chosen.sheet)]
     data = assemble(choices, chosen)
     run, is_timed = data[0], all(choice.is_timed for choice in choices)
     snapshot = layout.unflatten(run.flat(slice(0, 1))[0])
@@ -83,6 +92,7 @@ def read_inputs(
     choice = choose_timed(contents, Options(names, **options, like=like))
     if more or values.run_count(choice) > 1:
         raise OptionError(f"{contents.path} gives several runs of inputs. Give one.")
+    choice = replace(choice, pieces=((0, None),))  # both values at a repeated time count: they make a step
     with blaming(contents.path):
         ([times], clock), [samples] = values.times(choice, like), values.side_by_side(choice, choice.states)
     if samples.shape[1] != len(labels):
@@ -90,7 +100,13 @@ def read_inputs(
             f"{contents.path} has {samples.shape[1]} inputs in {contents.listing(choice.states)}, "
             f"but the model has {len(labels)}: {', '.join(labels)}. Use those names in the file."
         )
-    times = checked_times(layout.clock.numbers(times, clock), layout.clock, f"The times in {contents.path}")
+    if inputs is None and contents.columns:
+        samples = samples[
+            :, places_of(labels, values.column_labels(choice, choice.states, len(labels)), "inputs")
+        ]
+    times = checked_times(
+        _steps_parted(layout.clock.numbers(times, clock)), layout.clock, f"The times in {contents.path}"
+    )
     return times, checked_inputs(samples, times, f"The input in {contents.path}")
 
 
@@ -116,6 +132,12 @@ def dataset_of(choices: list[Choice], options: Options) -> Dataset:
                 f"Pass {option(what)}."
             )
     return Dataset.of(data, like)
+
+
+def _steps_parted(times: np.ndarray) -> np.ndarray:
+    """Move the value before a step to just before its time."""
+    steps = np.diff(times)
+    return times - np.append(steps == 0, False) * _STEP_WIDTH * steps[steps > 0].min(initial=np.ptp(times))
 
 
 def _choose(contents: Contents, options: Options) -> Choice:

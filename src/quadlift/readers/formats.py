@@ -8,10 +8,16 @@ from dataclasses import replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from quadlift.atomic import PathLike
-from quadlift.errors import FileError, QuadliftError
-from quadlift.readers.contents import Contents, natural_order
+from quadlift.errors import FileError, OptionError, QuadliftError
+from quadlift.readers.contents import Contents, Entries
+from quadlift.readers.naming import in_order, numbers_in, without_numbers
+from quadlift.readers.options import option
+from quadlift.readers.points import columns_as_steps, rows_as_steps, tables_as_steps
+from quadlift.readers.steps import as_one_run, step_clock
+from quadlift.readers.timing import time_candidates
 
 Paths = PathLike | Iterable[PathLike]
 
@@ -24,17 +30,29 @@ _LAYERS = (
     ("hdf5", "open_hdf5", None, (".h5", ".hdf5", ".hdf")),
     ("cf", "open_netcdf", None, (".nc", ".nc4", ".cdf")),
     ("cf", "open_zarr", "zarr", (".zarr",)),
-    ("table", "open_table", None, (".csv", ".tsv", ".txt", ".dat", ".out")),
+    ("tables.text", "open_text", None, (".csv", ".tsv", ".txt", ".dat", ".out", ".lvm", ".tec", "")),
+    ("tables.frames", "open_workbook", "openpyxl", (".xlsx", ".xlsm")),
+    ("tables.frames", "open_workbook", "xlrd", (".xls",)),
+    ("tables.frames", "open_parquet", "pyarrow", (".parquet", ".pq")),
     ("meshes", "open_series", "pyvista", (".pvd", ".xdmf", ".xmf", ".foam", *_SNAPSHOTS)),
 )
 
 
-def open_files(paths: Paths) -> list[Contents]:
-    """The contents of each file; VTK files of one snapshot each are joined into one series."""
+def open_files(paths: Paths, sheet: str | None = None) -> list[Contents]:
+    """The contents of each file or sheet. Files of one snapshot each are joined into one series."""
     files = expand(paths)
+    # A shell lists u_10 before u_2.
+    series = (
+        list(map(Path, in_order(map(str, files)))) if numbers_in([*map(str, files)]) is not None else files
+    )
     if all(path.suffix.lower() in _SNAPSHOTS for path in files):
-        return [_open(*files)]
-    return [_open(path) for path in files]
+        return [_as_series(_open(*series), files)]
+    opened = {path: _tables(_open(path), path, sheet) for path in files}
+    with blaming(files[0]):
+        steps = [contents for path in series for contents in opened[path]]
+        if joined := tables_as_steps(steps) or _files_as_steps(steps):
+            return [_as_series(joined, files)]
+        return [_with_steps(contents) for path in files for contents in opened[path]]
 
 
 def require(library: str, path: PathLike) -> None:
@@ -60,26 +78,62 @@ def blaming(path: PathLike) -> Iterator[None]:
         ) from failure
 
 
-def _open(path: Path, *more: Path) -> Contents:
+def _open(path: Path, *more: Path) -> Any:
     for module, function, library, suffixes in _LAYERS:
-        if path.suffix.lower() in suffixes:
+        if path.suffix.lower() in suffixes and (path.suffix or not path.is_dir()):
             if library:
                 require(library, path)
             with blaming(path):
-                contents = getattr(import_module(f"quadlift.readers.{module}"), function)(path, *more)
-            return replace(contents, path=f"{path} and {len(more)} more" if more else str(path))
-    known = " ".join(suffix for *_, suffixes in _LAYERS for suffix in suffixes)
+                return getattr(import_module(f"quadlift.readers.{module}"), function)(path, *more)
+    known = " ".join(suffix for *_, suffixes in _LAYERS for suffix in suffixes if suffix)
     advice = "Name files in it, or a pattern" if path.is_dir() else "Convert or rename it"
     raise FileError(f"{path} is of no format that quadlift reads. {advice}; the known suffixes are {known}.")
+
+
+def _tables(
+    opened: Contents | dict[str, Contents | FileError], path: Path, sheet: str | None
+) -> list[Contents]:
+    """Of a workbook, the sheets that are named, or else those with times if they are numbered like runs."""
+    if isinstance(opened, Contents):
+        return [replace(opened, path=str(path))]
+    if sheet is None:
+        timed = [n for n, s in opened.items() if isinstance(s, FileError) or time_candidates(s, s.variables)]
+        names = timed or list(opened)
+    else:
+        names = [sheet] if sheet in opened else [name.strip() for name in str(sheet).split(",")]
+    if set(names) - set(opened) or (sheet is None and len(set(map(without_numbers, names))) > 1):
+        raise OptionError(
+            f"{path} has tables on the sheets {', '.join(opened)}. Choose one, as in "
+            f"{option('sheet', next(iter(opened)))}, or several runs with commas between."
+        )
+    sheets = []
+    for name in names:
+        if isinstance(table := opened[name], FileError):
+            raise table
+        sheets.append(table)
+    return sheets
+
+
+def _files_as_steps(files: list[Contents]) -> Contents | None:
+    steps: list[Entries] = [dict(contents.variables) for contents in files]
+    if files[0].columns or not step_clock(steps):
+        return None
+    return Contents.of(as_one_run(steps))
+
+
+def _with_steps(table: Contents) -> Contents:
+    return (table.columns and (columns_as_steps(table) or rows_as_steps(table))) or table
+
+
+def _as_series(contents: Contents, files: list[Path]) -> Contents:
+    return replace(contents, path=f"{files[0]} and {len(files) - 1} more" if files[1:] else str(files[0]))
 
 
 def expand(paths: Paths) -> list[Path]:
     files: list[Path] = []
     for given in [paths] if isinstance(paths, str | os.PathLike) else paths:
         name = os.path.expanduser(given)
-        matches = (
-            [name] if os.path.exists(name) else sorted(glob.glob(name, recursive=True), key=natural_order)
-        )
+        matches = [name] if os.path.exists(name) else in_order(glob.glob(name, recursive=True))
         if not matches:
             raise FileError(f"There is no file {given}. Check the name and the folder.")
         files += map(Path, matches)

@@ -8,12 +8,15 @@ from typing import Any
 import h5py
 import numpy as np
 
-from quadlift.readers.contents import Contents, Variable, contents_of
+from quadlift.readers.contents import Contents, Variable
 from quadlift.readers.formats import blaming
 from quadlift.readers.numpy_files import members
+from quadlift.readers.packing import Packing
 from quadlift.readers.stored import Key, Stored
+from quadlift.readers.trees import contents_of
 
 _COMPLEX_PARTS = ("real", "imag")
+_OTHER_SCALES = ("scale", "scalefactor", "scale factor", "scaling_factor", "gain", "slope")
 
 
 def open_hdf5(path: Path) -> Contents:
@@ -27,12 +30,9 @@ def stored(dataset: h5py.Dataset) -> Stored:
     dtype = dataset.dtype
     if dtype.names == _COMPLEX_PARTS:
         dtype = np.result_type(dtype["real"], np.complex64)
-    return Stored.whole(
-        partial(_fetch, Path(dataset.file.filename).resolve(), dataset.name),
-        dataset.shape,
-        dtype,
-        dataset.chunks,
-    )
+    packing = Packing.of(dtype, dataset.attrs)
+    fetch = partial(_fetch, Path(dataset.file.filename).resolve(), dataset.name, packing)
+    return Stored.whole(fetch, dataset.shape, packing.dtype, dataset.chunks)
 
 
 def _group(group: h5py.Group, ancestors: tuple[h5py.Group, ...]) -> dict[str, Any]:
@@ -57,6 +57,13 @@ def _dataset(dataset: h5py.Dataset) -> Any:
         return members(dataset[...])
     labels = tuple(dim.label for dim in dataset.dims)
     variable = Variable((stored(dataset),), dims=labels if labels and all(labels) else None)
+    scale = next((key for key in dataset.attrs if key.lower() in _OTHER_SCALES), None)
+    if scale and variable.runs[0].dtype.kind in "iu" and np.any(dataset.attrs[scale] != 1):
+        fault = (
+            f"{dataset.name} holds whole numbers with an attribute {scale!r}, whose meaning is not standard. "
+            "Unpack them, or give scale_factor and add_offset for value = stored * scale_factor + add_offset."
+        )
+        variable = replace(variable, fault=fault)
     return variable.with_attributes(dataset.attrs)
 
 
@@ -67,7 +74,7 @@ def _lies_elsewhere(file: h5py.File, name: str, link: Any) -> bool:
     return isinstance(member, h5py.Dataset) and bool(member.is_virtual or member.external)
 
 
-def _fetch(path: Path, name: str, key: Key) -> np.ndarray:
+def _fetch(path: Path, name: str, packing: Packing, key: Key) -> np.ndarray:
     with blaming(path), h5py.File(path, "r") as file:
-        block = file[name][key]
-    return block["real"] + 1j * block["imag"] if block.dtype.names else block
+        block = np.asarray(file[name][key])
+    return block["real"] + 1j * block["imag"] if block.dtype.names else packing.unpack(block)

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.io
 
-from quadlift.readers.contents import NOTE, Contents, annotated, contents_of, spread
+from quadlift.errors import FileError
+from quadlift.readers import modelica, simulink
+from quadlift.readers.contents import NOTE, Contents, annotated, spread
 from quadlift.readers.stored import Stored
+from quadlift.readers.trees import contents_of
 
 _NUMERIC = {
     "double",
@@ -20,8 +23,14 @@ _OBJECT = "a MATLAB object or sparse matrix: save it as a full numeric array"
 
 
 def open_matlab(path: Path) -> Contents:
+    with path.open("rb") as file:
+        start = file.read(32)
+    if start.startswith((b"# Created by Octave", b"# name:", b"Octave-1-", b"\x89HDF")):
+        raise FileError(f"{path} is in a format of Octave's own. Write it again with: save -v7 {path.name}")
     if scipy.io.matlab.matfile_version(path)[0] < 2:
         saved = scipy.io.loadmat(path)
+        if "Aclass" in saved:
+            return modelica.open_results(path)
         note = "".join(saved.pop(NOTE, ["{}"]))
         tree = {name: _from_scipy(value) for name, value in saved.items() if not name.startswith("__")}
     else:
@@ -30,7 +39,7 @@ def open_matlab(path: Path) -> Contents:
         with h5py.File(path, "r") as file:
             note = file[NOTE][...].tobytes().decode("utf-16-le") if NOTE in file else "{}"
             tree = {name: _from_h5py(node) for name, node in file.items() if name[0] != "#" and name != NOTE}
-    return annotated(contents_of(tree), note)
+    return simulink.with_timed_matrices(annotated(contents_of(simulink.with_signals(tree)), note))
 
 
 def _from_scipy(value: Any) -> Any:
@@ -46,8 +55,10 @@ def _from_h5py(node: Any) -> Any:
 
     kind = node.attrs.get("MATLAB_class", b"")
     kind = kind.decode() if isinstance(kind, bytes) else kind
-    if kind == "char" or "MATLAB_empty" in node.attrs:
+    if "MATLAB_empty" in node.attrs:
         return "empty or not numeric"
+    if kind == "char":
+        return np.array([node[...].astype("<u2").tobytes().decode("utf-16-le", "replace")])
     if kind == "struct":
         # The fields of a struct array are lists of references without a class of their own.
         if any("MATLAB_class" in member.attrs for member in node.values()):

@@ -1,7 +1,9 @@
 """Series of snapshots on a mesh, through PyVista. Positions are those of the first snapshot."""
 
 import json
+import zlib
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,22 +13,29 @@ from vtkmodules.vtkCommonCore import vtkIdList
 
 from quadlift.data import Mesh
 from quadlift.errors import FileError
+from quadlift.readers import openfoam
 from quadlift.readers.contents import NOTE, Contents, Variable
 from quadlift.readers.formats import blaming
+from quadlift.readers.steps import times_in_names
 from quadlift.readers.stored import Key, Stored
 
 Step = tuple[Path, int | None]  # a file, and which of its times if it has any
 
+_TIME_FIELDS = ("TimeValue", "TIME", "Time", "time")  # as ParaView, VisIt and others call it
+_POINTS = "points"
+
 
 @dataclass(frozen=True)
 class _Series:
-    """Reads one array at the steps that are asked for."""
+    """Reads one array, or else the points, at the steps that are asked for."""
 
     steps: tuple[Step, ...]
-    name: str
+    name: str | None
     place: str
     shape: tuple[int, ...]
     dtype: np.dtype
+    cells: int  # a checksum of the first step's
+    folders: tuple[Path | None, ...] = ()  # of each step of an OpenFOAM case
 
     def __call__(self, key: Key) -> np.ndarray:
         rows = np.arange(len(self.steps))[key[0]]
@@ -35,13 +44,16 @@ class _Series:
         for row, snapshot in zip(rows, block[:, None], strict=True):
             path, _ = self.steps[row]
             with blaming(path):
-                values = _arrays(_grid(self.steps[row], readers), self.place).get(self.name)
+                grid = _grid(self.steps[row], readers)
+                values = _arrays(grid, self.place).get(self.name) if self.name else np.asarray(grid.points)
+                if values is not None and self.name and self.folders and (folder := self.folders[row]):
+                    values = openfoam.in_full(values, folder / self.name)
             if values is not None and self.dtype.kind == "c":
                 values = np.ascontiguousarray(values, np.float64).view(complex)
-            if values is None or values.size != snapshot.size:
+            if values is None or values.size != snapshot.size or _checksum(grid) != self.cells:
                 fault = "lacks" if values is None else "has another mesh for"
                 raise FileError(
-                    f"{path}: step {row} {fault} {self.name}. "
+                    f"{path}: step {row} {fault} {self.name or _POINTS}. "
                     "Every step must hold it on the same mesh: remove that step, or resample the series."
                 )
             snapshot[0] = values.reshape(self.shape)
@@ -49,25 +61,40 @@ class _Series:
 
 
 def open_series(*paths: Path) -> Contents:
-    reader = _reader(paths[0])
-    times = list(reader.time_values) if isinstance(reader, pv.TimeReader) and len(paths) == 1 else []
-    steps: list[Step] = [(paths[0].resolve(), i) for i in range(len(times))]
-    steps = steps or [(path.resolve(), None) for path in paths]
-    grid = _grid(steps[0], {steps[0][0]: reader})
+    steps, times = _steps(paths)
+    readers: dict[Path, Any] = {}
+    grid = _grid(steps[0], readers).copy()
     if not grid.n_points:
         raise FileError(
             f"{paths[0]} holds no mesh. Check that it, and the files that it names, are complete."
         )
     notes = json.loads(grid.field_data[NOTE][0]) if NOTE in grid.field_data else {}
+    folders = (
+        tuple(map(openfoam.time_folders(paths[0].resolve()).get, times)) if paths[0].suffix == ".foam" else ()
+    )
+    arrays: dict[tuple[str | None, str], np.ndarray] = {
+        (name, place): values
+        for place in ("cell", "point")
+        for name, values in _arrays(grid, place).items()
+        if values.dtype.kind in "biuf" and not name.startswith("vtk")
+    }
+    # A periodic motion may end where it began.
+    later = (
+        _grid(steps[i], readers).points for i in {1, len(steps) // 2, len(steps) - 1} if 0 < i < len(steps)
+    )
+    if moves := any(points.shape == grid.points.shape and (points != grid.points).any() for points in later):
+        arrays[None, "point"] = np.asarray(grid.points)
 
-    variables, association = {}, {}
-    for place in ("cell", "point"):
-        for name, values in _arrays(grid, place).items():
-            if values.dtype.kind not in "biuf" or name.startswith("vtk"):
-                continue
-            label = f"{name}_{place}" if name in variables else name
-            variables[label] = _variable(tuple(steps), name, place, values, notes.get(name, {}))
-            association[label] = place
+    variables, association, cells = {}, {}, _checksum(grid)
+    for (name, place), values in arrays.items():
+        label, note = name or _POINTS, notes.get(name, {})
+        label = f"{label}_{place}" if label in variables else label
+        dtype = complex if note.get("complex") else np.result_type(values, float if folders else np.float32)
+        shape = tuple(note.get("shape", values.shape))
+        variables[label] = _variable(
+            _Series(steps, name, place, shape, np.dtype(dtype), cells, folders), note
+        )
+        association[label] = place
     for place in sorted(set(association.values())):
         points = grid.points if place == "point" else grid.cell_centers().points
         variables[f"{place}_positions"] = Variable((np.array(points),), role="auxiliary")
@@ -75,16 +102,45 @@ def open_series(*paths: Path) -> Contents:
         clock = Variable((np.array(times),), ("time",), role="times").with_attributes(notes.get("", {}))
         variables["time_" if "time" in variables else "time"] = clock
     regridded = any(attributes.get("regridded") for attributes in notes.values())
-    return Contents(variables, mesh=None if regridded else _plain(grid, association), is_whole=False)
+    remark = f"The mesh moves. Positions are those at the first time, and the motion is the field {_POINTS}."
+    mesh = None if regridded else _plain(grid, association)
+    return Contents(variables, mesh=mesh, is_whole=False, remarks=(remark,) * moves)
 
 
-def _variable(
-    steps: tuple[Step, ...], name: str, place: str, first: np.ndarray, note: dict[str, Any]
-) -> Variable:
+def _steps(paths: tuple[Path, ...]) -> tuple[tuple[Step, ...], list[float]]:
+    """With their times: those of an index, those that the files hold, or those in the files' names."""
+    reader = _reader(paths[0])
+    if len(paths) == 1 and isinstance(reader, pv.TimeReader) and (times := list(reader.time_values)):
+        return tuple((paths[0].resolve(), i) for i in range(len(times))), times
+    held = list(takewhile(lambda time: time is not None, map(_own_time, paths)))
+    if len(set(held)) == len(paths):
+        times, paths = sorted(held), tuple(paths[i] for i in np.argsort(held))
+    else:
+        named = times_in_names([*map(str, paths)])
+        times = [] if named is None else named.tolist()
+    return tuple((path.resolve(), None) for path in paths), times
+
+
+def _own_time(path: Path) -> Any:
+    with blaming(path):
+        reader = _reader(path)
+        if isinstance(reader, pv.PointCellDataSelection):
+            reader.disable_all_point_arrays()
+            reader.disable_all_cell_arrays()
+        fields = reader.read().field_data
+    return next((float(np.ravel(fields[name])[0]) for name in _TIME_FIELDS if name in fields), None)
+
+
+def _checksum(grid: Any) -> int:
+    """Of which points make up each cell. Remeshing changes it, even where it keeps their number."""
+    cells = grid.cells if isinstance(grid, pv.UnstructuredGrid) else getattr(grid, "faces", ())
+    return zlib.crc32(np.ascontiguousarray(cells, np.int64).data)
+
+
+def _variable(reading: _Series, note: dict[str, Any]) -> Variable:
     """`note` is what quadlift recorded, if it wrote the series: how the values by location were shaped."""
-    shape = tuple(note.get("shape", first.shape))
-    dtype = np.dtype(complex if note.get("complex") else np.result_type(first, np.float32))
-    series = Stored.whole(_Series(steps, name, place, shape, dtype), (len(steps), *shape), dtype)
+    shape, place = reading.shape, reading.place
+    series = Stored.whole(reading, (len(reading.steps), *shape), reading.dtype)
     if not note.get("regridded"):
         dims = ("time", place, "component")[: series.ndim]
         return Variable((series,), dims, coordinates=(f"{place}_positions",)).with_attributes(note)

@@ -1,6 +1,7 @@
 """What the user says about a file, and the variables that their words name."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
@@ -25,6 +26,8 @@ class Options:
     inputs: Names = None
     parameters: Any = None
     coordinates: Names = None
+    runs: str | None = None
+    sheet: str | None = None
     like: Layout | None = None
 
     def __post_init__(self) -> None:
@@ -50,13 +53,21 @@ def resolve(contents: Contents, given: Names, what: str) -> tuple[str, ...]:
     """The variables that an option names: by name, several with commas between, or columns by number."""
     if given is None:
         return ()
-    if isinstance(given, str):
-        words: Sequence[Any] = [given] if find(contents, given) else [w.strip() for w in given.split(",")]
-    else:
-        words = given if isinstance(given, Sequence) else [given]
+    words = _words(contents, given)
     if not all(isinstance(word, str | Integral) for word in words):
         raise OptionError(f"{option(what)} must name variables of the file. To give values, use Dataset.")
+    # Where probes are called 0, 1, 2, digits in a text mean those, if all of them can.
+    digits = [str(word) for word in words if str(word).isdecimal()]
+    are_names = all(find(contents, word) for word in digits) and all(isinstance(word, str) for word in words)
+    if contents.columns and not are_names:
+        places = {word: contents.columns[int(word)] for word in digits if int(word) < len(contents.columns)}
+        words = [places.get(str(word), word) for word in words]
     return tuple(dict.fromkeys(_one(contents, str(word), what) for word in words))
+
+
+def words_in(contents: Contents, *given: Any) -> list[str]:
+    """The names and numbers in these options."""
+    return [str(word) for names in given if names is not None for word in _words(contents, names)]
 
 
 def find(contents: Contents, word: str) -> list[str]:
@@ -71,11 +82,14 @@ def members(contents: Contents, given: Names) -> list[str]:
     return [name for name in contents.variables if name.startswith(given.strip("/").replace(".", "/") + "/")]
 
 
+def _words(contents: Contents, given: Any) -> Sequence[Any]:
+    if not isinstance(given, str):
+        return given if isinstance(given, Sequence) else [given]
+    return [given] if find(contents, given) else [w.strip() for w in re.split(r",(?![^\[(]*[\])])", given)]
+
+
 def _one(contents: Contents, word: str, what: str) -> str:
     found = find(contents, word)
-    if not found and word.isdecimal() and int(word) < len(contents.columns):
-        word = contents.columns[int(word)]
-        found = find(contents, word)
     if len(found) == 1:
         return found[0]
     if found:

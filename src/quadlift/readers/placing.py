@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from quadlift.errors import OptionError
-from quadlift.readers.contents import SPACE_NAME, Contents, Variable
+from quadlift.readers.contents import Contents, Variable
+from quadlift.readers.naming import SPACE_NAME
 from quadlift.readers.options import option
 
 

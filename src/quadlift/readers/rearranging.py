@@ -1,17 +1,38 @@
-"""Options that change what a file's variables are: runs along an axis, matrices as tables."""
+"""What changes a file's variables before the choice: matrices as tables, and runs along an axis or rows."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from quadlift.errors import FileError, OptionError
+from quadlift.readers import experiments, timing
 from quadlift.readers.contents import Contents, Variable, spread
 from quadlift.readers.options import Options, find, option, resolve
 from quadlift.readers.stored import unstack
 
 
 def rearranged(contents: Contents, options: Options) -> tuple[Contents, Options]:
-    return _split_runs(*_turned_table(*_matrix_as_table(contents, options)))
+    contents, options = _split_runs(*_turned_table(*_matrix_as_table(contents, options)))
+    if not contents.columns:
+        return _times_taken_out(contents), options
+    if not contents.variables:
+        return contents, options
+    counters = {
+        n: replace(v, role="spare") for n, v in contents.variables.items() if timing.is_counter(contents, n)
+    }
+    table = experiments.side_by_side(replace(contents, variables=contents.variables | counters), options)
+    return experiments.one_below_another(table, options), options
+
+
+def _times_taken_out(contents: Contents) -> Contents:
+    variables = dict(contents.variables)
+    for name, matrix in contents.variables.items():
+        if matrix.role == "timed":
+            rows = np.asarray(matrix.runs[0])
+            rows = rows if len(rows) >= rows.shape[1] else rows.T
+            variables[name] = Variable((rows[:, 1:],), time_first=True)
+            variables[f"{name}_time"] = Variable((rows[:, 0],), role="times")
+    return replace(contents, variables=variables)
 
 
 def _matrix_as_table(contents: Contents, options: Options) -> tuple[Contents, Options]:

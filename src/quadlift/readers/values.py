@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from quadlift.data import Clock, Layout
+from quadlift.data.arrays import select
+from quadlift.data.clock import decoded
 from quadlift.errors import OptionError
 from quadlift.readers.choice import Choice
 from quadlift.readers.options import Options, option
@@ -15,17 +17,17 @@ from quadlift.readers.stored import Array, axis_first
 
 
 def run_count(choice: Choice) -> int:
-    return len(choice.contents.variables[choice.states[0]].runs)
+    return len(choice.pieces)
 
 
 def time_first(choice: Choice, name: str) -> list[Array]:
     runs, axis = choice.contents.variables[name].runs, choice.axes[name]
-    if len(runs) != run_count(choice):
+    if len(runs) != _stored_runs(choice):
         raise OptionError(
             f"{choice.contents.path}: {choice.contents.listing([name, choice.states[0]])} differ in their "
             "number of runs. Name variables that belong together."
         )
-    return [np.asarray(run)[None] if axis is None else axis_first(run, axis) for run in runs]
+    return _pieces(choice, [np.asarray(run)[None] if axis is None else axis_first(run, axis) for run in runs])
 
 
 def side_by_side(choice: Choice, names: tuple[str, ...]) -> list[np.ndarray]:
@@ -60,19 +62,21 @@ def label(choice: Choice, name: str) -> str:
 
 def times(choice: Choice, like: Layout | None) -> tuple[list[np.ndarray], Clock | None]:
     """Each run's times and their clock, which is None where they are dates or plain numbers."""
-    lengths = [len(run) for run in time_first(choice, choice.states[0])]
     if choice.times is None:
-        return [(choice.dt or 1.0) * np.arange(length) for length in lengths], like.clock if like else None
+        steps = [np.arange(len(run)) for run in time_first(choice, choice.states[0])]
+        return [(choice.dt or 1.0) * numbers for numbers in steps], like.clock if like else None
     variable = choice.contents.variables[choice.times]
-    runs = [np.asarray(run).ravel() for run in variable.runs]
-    has_unit = variable.unit and runs[0].dtype.kind not in "Mm"
-    clock = Clock.from_cf(str(variable.unit), variable.calendar or "standard") if has_unit else None
-    return runs * (len(lengths) // len(runs)), clock
+    runs, clock = [np.asarray(run).ravel() for run in variable.runs], None
+    if runs[0].dtype.kind not in "Mm":
+        numbers, clock = decoded(np.concatenate(runs), variable.unit, variable.calendar or "standard")
+        runs = np.split(numbers, np.cumsum([len(run) for run in runs[:-1]], dtype=int))
+    return _pieces(choice, runs * (_stored_runs(choice) // len(runs))), clock
 
 
 def parameters(choice: Choice) -> list[np.ndarray]:
     runs = zip(*(_parameter(choice, name) for name in choice.parameters), strict=True)
-    return [np.concatenate(run) for run in runs]
+    joined = [np.concatenate(run) for run in runs]
+    return joined if choice.contents.columns else [joined[run] for run, _ in choice.pieces]
 
 
 def given_parameters(given: Any, runs: int, like: Layout | None) -> list[Any]:
@@ -103,16 +107,25 @@ def sources(choice: Choice, options: Options) -> tuple[str, ...]:
     return tuple(f"{reading} {run}" for run in range(run_count(choice)))
 
 
+def _stored_runs(choice: Choice) -> int:
+    return len(choice.contents.variables[choice.states[0]].runs)
+
+
+def _pieces(choice: Choice, runs: list[Any]) -> list[Any]:
+    return [runs[run] if rows is None else select(runs[run], rows) for run, rows in choice.pieces]
+
+
 def _parameter(choice: Choice, name: str) -> list[np.ndarray]:
-    contents, count = choice.contents, run_count(choice)
+    contents, count = choice.contents, _stored_runs(choice)
     runs = [np.asarray(run) for run in contents.variables[name].runs]
     if contents.columns:
-        if (runs[0] != runs[0][0]).any():
+        runs = _pieces(choice, runs)
+        if any((run != run[0]).any() for run in runs):
             raise OptionError(
                 f"{contents.path}: the parameter {name} changes within the run. "
                 f"Pass it with {option('inputs')}."
             )
-        return [runs[0][0].ravel()]
+        return [run[0].ravel() for run in runs]
     if len(runs) == count:
         return [run.ravel() for run in runs]
     if len(runs) == 1 and runs[0].size == 1:

@@ -1,0 +1,33 @@
+"""Whether two spellings name one unit. Nothing is ever converted."""
+
+import re
+from collections import Counter
+
+_SYMBOLS = {
+    "K": r"kelvins?|deg(rees?)?[_ ]?k(elvin)?|°k",
+    "degC": r"celsius|deg(rees?)?[_ ]?c(elsius)?|[°�] ?c|℃",
+    "degF": r"fahrenheit|deg(rees?)?[_ ]?f(ahrenheit)?|[°�] ?f",
+    "deg": r"degrees?",
+    "m": r"met(er|re)s?",
+    "s": r"sec(ond)?s?",
+    "V": r"volts?",
+    "Pa": r"pascals?",
+    "N": r"newtons?",
+    "%": r"percent",
+}
+_FACTOR = re.compile(r"(/?)\s*([^\s\d/*.·^()+-]+|\d[\d.]*(?:e[-+]?\d+)?)(?:\^|\*\*)?([-+]?\d+)?")
+
+
+def same_unit(first: str, second: str) -> bool:
+    """True for "m/s" and "m s-1", or "K" and "kelvin"."""
+    return _factors(first) == _factors(second)
+
+
+def _factors(unit: str) -> dict[str, int]:
+    for symbol, spelling in _SYMBOLS.items():
+        unit = re.sub(rf"(?i)(?<![a-z])({spelling})(?![a-z])", symbol, unit)
+    unit = re.sub(r"/\(([^()]*)\)", lambda below: "/" + re.sub(r"[ *.·]+", "/", below[1]), unit)
+    powers = Counter[str]()
+    for divides, symbol, power in _FACTOR.findall(unit.translate(str.maketrans("²³", "23"))):
+        powers[symbol] += int(power or 1) * (-1 if divides else 1)
+    return {symbol: power for symbol, power in powers.items() if power and symbol != "1"}

@@ -1,0 +1,1 @@
+"""Text files, workbooks and Parquet as named columns."""

@@ -1,0 +1,113 @@
+"""Turn the rows of a text table into columns of numbers, dates and labels, through pandas."""
+
+import io
+import re
+import warnings
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from quadlift.errors import FileError
+from quadlift.readers.contents import Variable
+from quadlift.readers.tables.cells import Rows, kind, usual_kind
+from quadlift.readers.tables.dates import clock_column, date_column
+
+_NUMBER_LIKE = re.compile(r"[^A-Za-z]*\d.*")  # such as 1,234.5 or 12 kg, but not a label like run1
+
+Column = Variable | np.ndarray | str  # values, the codes of text labels, or the reason why it is neither
+
+
+def parse_columns(rows: Rows) -> list[Column]:
+    decimal = _decimal_mark(rows)
+    frame = _frame(rows, decimal)
+    columns: list[Column] = []
+    previous = None
+    for i, cells in enumerate(zip(*rows.sample, strict=True)):
+        usual = usual_kind(cells)
+        number_like = 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
+        if frame[i].isna().all() and not any(cells):
+            columns.append("empty")
+        elif frame[i].dtype.kind in "biuf" or usual == "number" or (number_like and not usual):
+            columns.append(_numbers(frame[i], decimal, rows))
+        elif usual == "date":
+            columns.append(date_column(frame[i], rows))
+        elif usual == "clock" and previous == "date":
+            columns[-1] = date_column(frame[i - 1].str.strip() + " " + frame[i].str.strip(), rows)
+            columns.append("read with the date before it")
+        else:
+            columns.append(clock_column(frame[i], rows) if usual else labels_of(frame[i]))
+        previous = usual
+    return columns
+
+
+def labels_of(column: pd.Series) -> np.ndarray:
+    return pd.factorize(column)[0]
+
+
+def with_gaps_noted(values: np.ndarray, at: Callable[[int], str]) -> Variable:
+    gaps = np.isnan(values)
+    if gaps.any() and not gaps.all():  # a column that is missing throughout is a mask
+        fault = f"{at(int(gaps.argmax()))}: a value is missing. Fill it in or remove the row."
+        return Variable((values,), fault=fault)
+    return Variable((values,))
+
+
+def _decimal_mark(rows: Rows) -> str:
+    numbers = [cell for row in rows.sample for cell in row if kind(cell) == "number"]
+    commas = [cell for cell in numbers if "," in cell]
+    if len(commas) <= sum("." in cell for cell in numbers):
+        return "."
+    if rows.separator != ";" and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+        raise FileError(
+            f"{rows.source}: the comma in {commas[0]} could mark decimals or thousands. "
+            "Write numbers with a decimal point and without thousands separators."
+        )
+    return ","
+
+
+def _frame(rows: Rows, decimal: str) -> pd.DataFrame:
+    width = len(rows.sample[0])
+    # A spare column catches rows that are too long, which pandas would otherwise shift or cut.
+    header = rows.separator.join(map(str, range(width + 1)))
+    lines = [line.partition(" #")[0] if rows.separator == " " else line for line in rows.lines.values()]
+    try:
+        with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
+            frame = pd.read_csv(
+                io.StringIO("\n".join([header, *lines])),
+                sep=r"\s+" if rows.separator == " " else rows.separator,
+                usecols=range(width + 1),
+                index_col=False,
+                decimal=decimal,
+                skipinitialspace=True,
+                low_memory=False,
+            ).rename(columns=int)
+    except pd.errors.ParserError as failure:
+        raise FileError(
+            f"{rows.source} is not a regular table: {failure}. Look for an unclosed quote."
+        ) from failure
+    uneven = frame[width].notna().to_numpy()
+    if rows.separator == " ":
+        uneven = uneven | [len(line.split()) < width for line in lines]
+    if uneven.any():
+        raise FileError(
+            f"{rows.at(uneven.argmax())} does not have {width} values, as the other rows do. Mend it."
+        )
+    return frame
+
+
+def _numbers(column: pd.Series, decimal: str, rows: Rows) -> Variable:
+    if column.dtype.kind in "biuf":
+        return with_gaps_noted(column.to_numpy(float), rows.at)
+    # Spellings that pandas does not know: Fortran's 1D-3, a typeset minus, complex numbers.
+    other_mark = "," if decimal == "." else "."
+    spellings = str.maketrans({"−": "-", "D": "e", "d": "e", decimal: ".", other_mark: "?"})
+    values: list[complex] = []
+    for cell in column.fillna("nan"):
+        text = str(cell).strip().translate(spellings)
+        try:
+            values.append(complex(text.replace("i", "j")) if text.rstrip(")")[-1:] in "ij" else float(text))
+        except ValueError:
+            fault = f"{cell!r} is not a number like -1234{decimal}5. Correct it or remove the row."
+            return Variable((np.full(len(column), np.nan),), fault=f"{rows.at(len(values))}: {fault}")
+    return with_gaps_noted(np.array(values), rows.at)
