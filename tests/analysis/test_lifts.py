@@ -35,9 +35,10 @@ def test_an_equilibrium_off_a_learned_manifold_is_not_near():
     assert real.near and not spurious.near
 
 
-def test_a_stiff_relaxation_oscillation_has_its_period():
-    (cycle,) = ql.limit_cycles(lifted.van_der_pol(50.0, span=200))
-    assert cycle.period == pytest.approx(82.50833, rel=1e-5)
+def test_a_stiff_relaxation_oscillation_has_one_equilibrium_and_dorodnitsyns_period():
+    result = ql.analyse(lifted.van_der_pol(300.0, span=600))
+    (_,), (cycle,) = result.equilibria, result.cycles
+    assert cycle.period == pytest.approx((3 - 2 * np.log(2)) * 300 + 7.014 * 300 ** (-1 / 3), rel=1e-4)
     assert cycle.stable and abs(cycle.multipliers[1]) < 1e-4
 
 

@@ -136,5 +136,6 @@ def roots_from(flow: Flow, starts: np.ndarray) -> np.ndarray:
             break
     rate, jacobian, _ = flow.expand(points)
     reach = flow.size + abs(points).max(axis=1)
-    at_rest = abs(rate).max(axis=1) <= 1e-11 * reach * abs(jacobian).max(axis=(1, 2)) + 1e-14
+    # Each equation on its own scale, as a stiff system's fast ones would drown its slow ones.
+    at_rest = (abs(rate) <= 1e-11 * reach[:, None] * abs(jacobian).max(axis=2) + 1e-14).all(axis=1)
     return points[at_rest & (reach < _FARTHEST * flow.size)]
