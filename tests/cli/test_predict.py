@@ -3,6 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from handmade import layout_of, model_of, oscillator
@@ -182,3 +183,57 @@ def test_refusals(quadlift, save, options, message):
     assert (outcome.status, outcome.out) == (1, "")
     assert message in outcome.err
     assert not os.path.exists("f.npz")
+
+
+@pytest.fixture
+def room():
+    """Saves a model with named channels and inputs. Returns a run of it as a table, with its states."""
+    times = np.linspace(0, 3, 31)
+    inputs = pd.DataFrame({"heater": 0.3 + 0 * times, "cooler": 0.1 + 0.1 * times}, times)
+    like = ql.Dataset(pd.DataFrame({"air": times, "wall": times}, times), inputs=inputs)
+    model = model_of(lambda z, u: [u[0] - z[0], -2 * u[1] - z[1]], like=like, drives=[[-1, 1], [1, -1]])
+    model.save("m.quadlift")
+    states = model.integrate([0.1, 0.1], times, inputs).states
+    return inputs.assign(air=states[:, 0], wall=states[:, 1]).rename_axis("time"), states
+
+
+@pytest.mark.parametrize(
+    ("change", "options"),
+    [
+        (str.upper, ""),
+        (str.upper, "--inputs run.csv"),
+        (str, "--states wall,air --inputs cooler,heater"),
+        ("{}_1".format, "--states air_1,wall_1 --inputs heater_1,cooler_1"),
+    ],
+)
+def test_columns_are_matched_by_name_or_as_the_options_pick_them(quadlift, room, change, options):
+    table, states = room
+    table[["wall", "cooler", "air", "heater"]].rename(columns=change).to_csv("run.csv")
+    assert quadlift(f"predict m.quadlift --start run.csv --out f.npz --until 3 {options}").status == 0
+    np.testing.assert_allclose(written()[1], states, atol=1e-8)
+
+
+def test_columns_of_other_names_are_refused(quadlift, room):
+    table, _ = room
+    table.to_csv("run.csv")
+    table[["air", "wall"]].add_suffix("_1").to_csv("other.csv")
+    for files in ("--start other.csv --inputs run.csv", "--start run.csv --inputs other.csv"):
+        outcome = quadlift(f"predict m.quadlift --out f.npz --until 3 {files}")
+        assert outcome.status == 1 and "air_1" in outcome.err
+
+
+def test_the_inputs_of_a_start_file_end_at_a_gap(quadlift, room):
+    table, _ = room
+    pd.concat([table, table.set_axis(table.index + 500)]).to_csv("run.csv")
+    assert "inputs until 3," in quadlift("predict m.quadlift --start run.csv --out f.npz --until 502").err
+
+
+@pytest.mark.parametrize("extra", [{}, {"depth": [5.0]}])
+def test_a_start_on_a_reversed_grid_is_matched_by_coordinate(quadlift, extra):
+    labels = {"time": np.arange(3.0), "lat": np.linspace(-60, 60, 12)}
+    model = model_of(like=ql.Dataset(xr.DataArray(np.ones((3, 12)), labels)), step=1.0)
+    model.save("m.quadlift")
+    field = xr.DataArray(model.integrate([0.3, 0.1], labels["time"]).states, labels, name="u")
+    field[:, ::-1].expand_dims(extra, axis=[1] * len(extra)).to_netcdf("run.nc")
+    assert quadlift("predict m.quadlift --start run.nc --out f.npz --until 2").status == 0
+    np.testing.assert_allclose(written()[1], field, atol=1e-8)

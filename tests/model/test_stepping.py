@@ -16,6 +16,7 @@ def test_a_step_with_a_held_input_is_exact_at_any_length(dt):
     assert z[0] == 1
 
 
+@pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
 def test_steps_add_up_to_a_free_run():
     model = model_of(oscillator, (0.5, 0, 0.25))
     z = (0.3, 0.1, 0)

@@ -35,7 +35,7 @@ def main() -> NoReturn:
         os._exit(INTERRUPTED)  # an orderly exit would wait for, or crash, the threads still inside JAX
     except BrokenPipeError:
         os._exit(PIPE_CLOSED)
-    gc.freeze()  # spares a last collection through all of JAX, which takes a tenth of a forecast's time
+    gc.freeze()  # spares a last collection through every library, which takes a tenth of a forecast's time
     sys.exit(status)
 
 

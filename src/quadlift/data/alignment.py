@@ -41,6 +41,15 @@ def places_of(expected: Sequence[str], given: Sequence[str], what: str, spare: b
     )
 
 
+def standing_in(expected: Sequence[str], given: Sequence[str]) -> tuple[str, ...]:
+    """The expected name of each variable that the user has picked: its own, or else the next one left."""
+    if len(given) != len(expected):
+        return tuple(given)
+    places = _places(given, expected)
+    left = iter(sorted(set(range(len(expected))) - set(places)))
+    return tuple(expected[next(left) if place is None else place] for place in places)
+
+
 def arrangement(ours: Field, theirs: Field, spare: bool = False) -> Arrangement:
     """From snapshots of `theirs` to those of `ours`, by dimension, coordinate and channel, in one unit."""
     if ours.unit and theirs.unit and not same_unit(ours.unit, theirs.unit):

@@ -1,11 +1,13 @@
 """Join the chosen variables of one or more files into a Dataset, with their names, units and positions."""
 
 from dataclasses import dataclass, field, replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from quadlift.data import Clock, Dataset, Description, Layout, Run
+from quadlift.data.alignment import standing_in
 from quadlift.errors import DataError
 from quadlift.readers import placing, values
 from quadlift.readers.choice import Choice, names_variables
@@ -73,7 +75,7 @@ def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> D
     if (are_columns or are_channels) and not (like and like.named):
         states = _channels(choice)
     else:
-        states = _fields(choice, like)
+        states = _fields(choice, like, options.states is not None)
     if like:
         states = _in_model_shape(states, like)
     fields = {name: list(map(np.asarray, runs)) if load else runs for name, runs in states.fields.items()}
@@ -92,8 +94,26 @@ def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> D
         parameters = values.parameters(choice)
         labels = values.column_labels(choice, choice.parameters, parameters[0].size)
         description = replace(description, parameter_names=labels)
+    if like:
+        description = _as_picked(description, like, options)
     runs = fields if states.named else next(iter(fields.values()))
     return Dataset(runs, times, inputs, parameters, states.coordinates, description=description)
+
+
+def _as_picked(description: Description, like: Layout, options: Options) -> Description:
+    """Columns that an option names stand in for the model's, whatever the file calls them."""
+    channels, inputs, parameters = (
+        description.channel_names,
+        description.input_names,
+        description.parameter_names,
+    )
+    if options.states is not None and not like.named:
+        channels = {name: standing_in(like.fields[0].channel_names, own) for name, own in channels.items()}
+    if options.inputs is not None:
+        inputs = standing_in(like.input_names, inputs)
+    if options.parameters is not None:
+        parameters = standing_in(like.parameter_names, parameters)
+    return replace(description, channel_names=channels, input_names=inputs, parameter_names=parameters)
 
 
 def _channels(choice: Choice) -> _States:
@@ -110,13 +130,12 @@ def _channels(choice: Choice) -> _States:
     return _States({description.name: runs}, False, description)
 
 
-def _fields(choice: Choice, like: Layout | None) -> _States:
+def _fields(choice: Choice, like: Layout | None, is_picked: bool) -> _States:
     """Each variable as a field of its own."""
     contents = choice.contents
     labels = [values.label(choice, name) for name in choice.states]
-    if like and like.named and len(labels) == len(like.fields):
-        spare = (name for name in like.slices if name not in labels)  # other names stand in for these
-        labels = [label if label in like.slices else next(spare) for label in labels]
+    if like and like.named and (is_picked or len(labels) == 1):
+        labels = list(standing_in(list(like.slices), labels))
     names = dict(zip(labels, choice.states, strict=True))
     mesh = contents.mesh
     if mesh:
@@ -152,11 +171,21 @@ def _add_field(states: _States, choice: Choice, label: str, name: str) -> None:
 
 
 def _in_model_shape(states: _States, like: Layout) -> _States:
-    """Add or drop axes of length 1, in which formats differ. The file's labels then no longer fit, and go."""
-    wanted = {field.name: field.shape for field in like.fields}
+    """Add or drop axes of length 1, in which formats differ. The labels of the others still count."""
     for label, runs in states.fields.items():
-        shape, own = wanted.get(label) if like.named else like.fields[0].shape, runs[0].shape[1:]
-        if shape is not None and shape != own and squeezed(shape) == squeezed(own):
-            reshaped = {label: [np.asarray(run).reshape(len(run), *shape) for run in runs]}
-            states = _States(states.fields | reshaped, states.named, Description(states.description.name))
+        ours = next((f for f in like.fields if f.name == label or not like.named), None)
+        own, labels = runs[0].shape[1:], states.description
+        if ours is None or ours.shape == own or squeezed(ours.shape) != squeezed(own):
+            continue
+        both: list[tuple[dict[str, Any], tuple[str, ...]]] = [(labels.dims, ours.dims), (labels.axes, ())]
+        for by_axis, fillers in both:
+            kept = iter([entry for entry, size in zip(by_axis.pop(label, ()), own, strict=False) if size > 1])
+            filled = zip_longest(ours.shape, fillers)
+            by_axis[label] = tuple(next(kept, filler) if size > 1 else filler for size, filler in filled)
+        if None in labels.dims[label]:
+            del labels.dims[label]
+        if own[-1:] != ours.shape[-1:]:
+            labels.channel_names.pop(label, None)
+        states.coordinates.pop(label, None)
+        states.fields[label] = [np.asarray(run).reshape(len(run), *ours.shape) for run in runs]
     return states

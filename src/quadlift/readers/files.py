@@ -71,6 +71,12 @@ def read_start(paths: Paths, layout: Layout, **options: Any) -> Start:
     chosen = Options(**options, like=layout)
     choices = [_choose(contents, chosen) for contents in open_files(paths, chosen.sheet)]
     data = assemble(choices, chosen)
+    # The inputs or the parameters may come from elsewhere. Those that are here go in the model's order.
+    own = data.layout
+    inputs = layout.input_names if own.input_names else ()
+    parameters = layout.parameter_names if own.parameter_names else ()
+    with blaming(choices[0].contents.path):
+        data = Dataset.of(data, replace(own, input_names=inputs, parameter_names=parameters))
     run, is_timed = data[0], all(choice.is_timed for choice in choices)
     snapshot = layout.unflatten(run.flat(slice(0, 1))[0])
     return Start(
@@ -100,7 +106,7 @@ def read_inputs(
             f"{contents.path} has {samples.shape[1]} inputs in {contents.listing(choice.states)}, "
             f"but the model has {len(labels)}: {', '.join(labels)}. Use those names in the file."
         )
-    if inputs is None and contents.columns:
+    if inputs is None and (contents.columns or len(labels) > 1):
         samples = samples[
             :, places_of(labels, values.column_labels(choice, choice.states, len(labels)), "inputs")
         ]
