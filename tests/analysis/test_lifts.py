@@ -26,6 +26,19 @@ def test_van_der_pol_has_two_eigenvalues_and_two_multipliers(pull):
     np.testing.assert_allclose(cycle.orbit.latent[:, 2], cycle.orbit.latent[:, 0] ** 2, atol=1e-4)
 
 
+@pytest.mark.parametrize(("noise", "count"), [(0.0, 2), (0.01, 3)])
+def test_a_clean_history_shows_which_directions_are_the_systems(noise, count):
+    model = lifted.as_learned(lifted.van_der_pol(noise=noise, error=0.012), 0.3)
+    encoder = model.encoder
+    mixing = np.vstack([encoder.mixing, 0 * encoder.mixing])
+    encoder = replace(encoder, lags=np.array([0.4]), centre=np.zeros(4), mixing=mixing)
+    result = ql.analyse(replace(model, encoder=encoder))
+    np.testing.assert_allclose(
+        result.equilibria[0].eigenvalues, [*np.roots([1, -1, 1]), -0.3][:count], atol=1e-6
+    )
+    assert len(result.cycles[0].multipliers) == count
+
+
 def test_an_equilibrium_off_a_learned_manifold_is_not_near():
     model = lifted.as_learned(lifted.van_der_pol(), 1.0)
     weights = model.dynamics.weights.copy()

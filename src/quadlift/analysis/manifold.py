@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder
+from quadlift.dynamics.signal import NO_INPUTS
+from quadlift.dynamics.solution import solve
 from quadlift.model import Model
 
 _SAMPLES = 7  # trained states at which the manifold's dimension is measured
 _MOST_DECODED = 10_000  # values in a snapshot, of which an analysis decodes thousands
+_CLEAN = 1e-3  # the noise up to which a history shows every true state
 _NUDGE = 1e-3  # wide enough for networks that work in single precision
 _OFF = 0.05  # how far, beyond the noise, a round trip may move a true state, in sizes of the trained region
 
@@ -57,17 +60,19 @@ class Manifold:
             points[np.linspace(0, len(points) - 1, _SAMPLES).astype(int)], [model.latent_dim]
         )
         drive = model.dynamics.standardise(drive)
-        if model.needs_history:
-            # Which directions a history can tell apart depends on the dynamics, so none is ruled out.
+        if model.needs_history and (model.layout.input_names or model.summary.noise > _CLEAN):
+            # Such an encoder may slight a true state, which it infers from the inputs or sees only faintly.
             return cls(model, model.latent_dim, tolerance)
-        if abs(_round_trip(model, latent, drive) - latent).max() > tolerance:
+        if not model.needs_history and abs(_round_trip(model, latent, drive) - latent).max() > tolerance:
             return whole  # an encoder that does not undo its decoder on the training data shows nothing
         kept = [
-            (np.linalg.eigvals(_slopes(model, *point)).real > 0.5).sum()
+            (abs(np.linalg.eigvals(_slopes(model, *point))) > 0.5).sum()
             for point in zip(latent, drive, strict=True)
         ]
-        dimension = int(np.median(kept))
-        return cls(model, dimension, tolerance) if 0 < dimension < model.latent_dim else whole
+        dimension = int(np.median(kept)) or model.latent_dim
+        return (
+            cls(model, dimension, tolerance) if dimension < model.latent_dim or model.needs_history else whole
+        )
 
     @property
     def is_thin(self) -> bool:
@@ -75,8 +80,10 @@ class Manifold:
         return self.dimension not in (None, self.model.latent_dim)
 
     def nearest(self, states: np.ndarray, drive: np.ndarray) -> np.ndarray:
-        """Rows of states, put on the manifold."""
-        return _round_trip(self.model, states, np.tile(drive, (len(states), 1))) if self.is_thin else states
+        """Rows of states, put on the manifold where one snapshot shows the way."""
+        if self.model.needs_history or not self.is_thin:
+            return states
+        return _round_trip(self.model, states, np.tile(drive, (len(states), 1)))
 
     def holds(self, states: np.ndarray, drive: np.ndarray) -> bool:
         """Whether one state at rest, or each of a path, is one of the system's."""
@@ -91,42 +98,59 @@ class Manifold:
 
         So the restricted matrix has the very eigenvalues of the model, less those across the manifold.
         """
-        if not self.is_thin:
+        if self.dimension is None or not self.is_thin:
             return Chart(np.eye(len(state)), np.eye(len(state)))
-        projector = _slopes(self.model, state, drive)
-        tangents = np.linalg.svd(np.linalg.matrix_power(projector, 4))[0][:, : self.dimension]
-        chart = _along(projector, tangents)
+        low, high = self.model.ranges.latent
+        slopes = _slopes(self.model, state.clip(2 * low - high, 2 * high - low), drive)
+        tangents, seen = (_dominant(side, self.dimension) for side in (slopes, slopes.T))
+        chart = _along(tangents, seen.T)
         vectors = np.linalg.eig(matrix)[1]
         if np.linalg.cond(vectors) < 1 / _NUDGE**2:
             duals = np.linalg.inv(vectors)
             along = np.diag(duals @ chart.tangents @ chart.projection @ vectors).real > 0.5
             if along.sum() == self.dimension:
                 invariant = (vectors[:, along] @ duals[along]).real
-                return _along(invariant, invariant @ tangents)
+                return _along(invariant @ tangents, tangents.T @ invariant)
         return chart
 
 
 def _round_trip(model: Model, latent: np.ndarray, drive: np.ndarray) -> np.ndarray:
     """encode(decode(z)) of rows. An encoder that takes a history is shown one that stands still."""
-    encoder, decoder = model.encoder, model.decoder
-    if not isinstance(encoder, CompressedEncoder):
-        return encoder.encode(decoder.decode(latent, drive), drive)
-    present = np.vstack(
-        [
-            encoder.observe(decoder.decode(latent[rows], drive[rows]), drive[rows])
-            for rows in model.row_blocks(len(latent))
-        ]
-    )
-    return encoder.encode_observation(np.tile(present, 1 + len(encoder.lags)))
+    if not isinstance(model.encoder, CompressedEncoder):
+        return model.encoder.encode(model.decoder.decode(latent, drive), drive)
+    present = model.encoder.observe(model.decoder.decode(latent, drive), drive)
+    return model.encoder.encode_observation(np.tile(present, 1 + len(model.encoder.lags)))
 
 
 def _slopes(model: Model, latent: np.ndarray, drive: np.ndarray) -> np.ndarray:
     """The derivative of the round trip, which keeps directions along the manifold and drops the others."""
-    nudges = _NUDGE * np.eye(len(latent))
-    ends = _round_trip(model, latent + np.vstack([nudges, -nudges]), np.tile(drive, (2 * len(latent), 1)))
-    return (ends[: len(latent)] - ends[len(latent) :]).T / (2 * _NUDGE)
+    r, encoder = len(latent), model.encoder
+    starts, drives = latent + _NUDGE * np.vstack([np.eye(r), -np.eye(r)]), np.tile(drive, (2 * r, 1))
+    ends = starts
+    if not isinstance(encoder, CompressedEncoder) or not model.needs_history:
+        returned = _round_trip(model, starts, drives)
+    else:  # each start runs for the length of a history, and is compared with its encoding there
+        times = (model.history_span - np.append(encoder.lags[::-1], 0)) / model.dynamics.time_unit
+        solution = solve(model.dynamics.weights, starts, times, NO_INPUTS, drives)
+        if solution.failure_time is not None:
+            return np.eye(r)
+        latest_first, drives = solution.latent[:, ::-1].reshape(-1, r), drives.repeat(len(times), axis=0)
+        seen = encoder.observe(model.decoder.decode(latest_first, drives), drives)
+        returned, ends = encoder.encode_observation(seen.reshape(2 * r, -1)), solution.latent[:, -1]
+    return np.linalg.lstsq((ends[:r] - ends[r:]).T, (returned[:r] - returned[r:]).T)[0]
 
 
-def _along(projector: np.ndarray, tangents: np.ndarray) -> Chart:
-    seen = tangents.T @ projector
+def _dominant(matrix: np.ndarray, count: int) -> np.ndarray:
+    """An orthonormal basis of the invariant subspace of the `count` largest eigenvalues."""
+    from scipy.linalg import schur
+
+    sizes = np.sort(abs(np.linalg.eigvals(matrix)))[::-1]
+    if sizes[count] > 0.99 * sizes[count - 1]:  # with no gap to cut at, any directions will do
+        return np.eye(len(matrix), count)
+    cut = sizes[count - 1 : count + 1].mean()
+    return schur(matrix, sort=lambda real, imaginary=0: np.hypot(real, imaginary) > cut)[1][:, :count]
+
+
+def _along(tangents: np.ndarray, seen: np.ndarray) -> Chart:
+    """The chart whose projection drops what the rows of `seen` do not see."""
     return Chart(tangents, np.linalg.lstsq(seen @ tangents, seen)[0])
