@@ -89,6 +89,12 @@ def test_a_slow_runaway_under_a_function_is_a_blow_up(monkeypatch):
     np.testing.assert_allclose(caught.value.partial.latent[:, 0], np.exp(np.arange(14)))
 
 
+def test_a_function_of_no_inputs_drives_nothing():
+    model = model_of()
+    forecast = model.integrate([0.1, 0], T, lambda t: [])
+    np.testing.assert_array_equal(forecast.latent, model.integrate([0.1, 0], T).latent)
+
+
 def test_running_out_of_memory_is_a_refusal(lag):
     def greedy(time):
         raise MemoryError

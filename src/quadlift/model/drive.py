@@ -132,7 +132,7 @@ class Schedule:
         self._signal, self.inputs = NO_INPUTS, None
         if callable(inputs):
             checked_values(inputs(self.times[0]), "inputs", names, None)
-            self.inputs = self._sample(inputs, self.times)
+            self.inputs = self._sample(inputs, self.times) if names else None
         elif names or inputs is not None:
             self._signal = self._interpolate(inputs)
             self.inputs = self._signal(self._elapsed) * self._scale + self._mean if names else None
@@ -175,7 +175,7 @@ class Schedule:
     def _legs(self) -> Iterator[tuple[float, float, Signal]]:
         """Spans of elapsed time, each with the standardised inputs from its beginning on."""
         function, last = self._given, float(self._elapsed[-1])
-        if not callable(function):
+        if not callable(function) or self.inputs is None:
             yield 0.0, last, self._signal
             return
 
