@@ -94,12 +94,14 @@ def test_times_come_from_the_files_or_their_names(tmp_path, suffix):
         assert (run.times.tolist(), run.states[:, 0].tolist()) == (times, [0, 1, 2, 3])
 
 
+@pytest.mark.filterwarnings("ignore:.*mesh moves")
 def test_the_motion_of_a_mesh_is_a_field_and_remeshing_is_refused(tmp_path):
     grid = save_series(tmp_path, ".vtp")
     grid.translate((1, 0, 0)).save(tmp_path / "out_5.vtp")
     with pytest.raises(OptionError, match="mesh moves"):
         read(tmp_path / "run.pvd")
-    moved = read(tmp_path / "run.pvd", states="points")[0].states
+    with pytest.warns(UserWarning, match="mesh moves"):
+        moved = read(tmp_path / "run.pvd", states="points")[0].states
     np.testing.assert_allclose(moved[1] - moved[0], np.tile([1, 0, 0], (grid.n_points, 1)), atol=1e-6)
     grid.faces = grid.faces.reshape(-1, 4)[::-1].ravel()
     grid.save(tmp_path / "out_10.vtp")

@@ -99,6 +99,23 @@ def test_runs_side_by_side_on_one_clock(csv, form):
     assert_runs(csv(frame, states=[3, 4]), RUNS[1:2])
 
 
+def test_the_first_run_side_by_side_may_be_the_shortest(csv):
+    assert_runs(csv(pd.concat([FRAMES[0][:4], FRAMES[1]], axis=1)), [RUNS[0, :4], RUNS[1]])
+
+
+def test_a_sampled_controller_has_an_event_at_every_time_but_a_slow_channel_shows_none(csv):
+    before = FRAMES[0].assign(b=0.0)
+    assert_runs(csv(pd.concat([before, FRAMES[0]]).sort_values("time", kind="stable")), RUNS[:1])
+    with pytest.raises(DataError, match="repeats"):
+        csv(FRAMES[0].assign(time=np.arange(12) // 2, a=np.arange(12) // 6))
+
+
+def test_records_at_one_place_are_runs(tmp_path):
+    for i, frame in enumerate(FRAMES):
+        frame.rename(columns={"time": "time_s"}).assign(lat=48.1).to_csv(tmp_path / f"{i}.csv", index=False)
+    assert_runs(read(tmp_path / "*.csv", states="a,b"))
+
+
 def test_columns_that_could_be_runs_or_channels_are_asked_about(csv):
     frame = pd.DataFrame({"t1": T, "x1": RUNS[0, :, 0], "t2": T, "x2": RUNS[0, :, 1]})
     with pytest.raises(OptionError, match="--states x1,x2"):

@@ -1,6 +1,7 @@
 """Series of snapshots on a mesh, through PyVista. Positions are those of the first snapshot."""
 
 import json
+import warnings
 import zlib
 from dataclasses import dataclass
 from itertools import takewhile
@@ -23,6 +24,7 @@ Step = tuple[Path, int | None]  # a file, and which of its times if it has any
 
 _TIME_FIELDS = ("TimeValue", "TIME", "Time", "time")  # as ParaView, VisIt and others call it
 _POINTS = "points"
+_MOVES = f"The mesh moves. Positions are those at the first time, and the motion is the field {_POINTS}."
 
 
 @dataclass(frozen=True)
@@ -84,6 +86,7 @@ def open_series(*paths: Path) -> Contents:
     )
     if moves := any(points.shape == grid.points.shape and (points != grid.points).any() for points in later):
         arrays[None, "point"] = np.asarray(grid.points)
+        warnings.warn(f"{paths[0]}: {_MOVES}", stacklevel=2)
 
     variables, association, cells = {}, {}, _checksum(grid)
     for (name, place), values in arrays.items():
@@ -102,9 +105,8 @@ def open_series(*paths: Path) -> Contents:
         clock = Variable((np.array(times),), ("time",), role="times").with_attributes(notes.get("", {}))
         variables["time_" if "time" in variables else "time"] = clock
     regridded = any(attributes.get("regridded") for attributes in notes.values())
-    remark = f"The mesh moves. Positions are those at the first time, and the motion is the field {_POINTS}."
     mesh = None if regridded else _plain(grid, association)
-    return Contents(variables, mesh=mesh, is_whole=False, remarks=(remark,) * moves)
+    return Contents(variables, mesh=mesh, is_whole=False, remarks=(_MOVES,) * moves)
 
 
 def _steps(paths: tuple[Path, ...]) -> tuple[tuple[Step, ...], list[float]]:

@@ -10,6 +10,7 @@ from quadlift.errors import FileError
 from quadlift.readers.contents import Contents, Entries, Variable, as_runs
 from quadlift.readers.naming import COUNTER_NAME, PLAIN_TIME_NAME, name_and_unit, settings_in
 from quadlift.readers.steps import as_one_run
+from quadlift.readers.timing import is_time_like
 
 _SURE_POSITION = re.compile(r"(?i)(points|coordinates?|cellcenters)[:_ ]?[012xyz]|[xyz]-coordinate")
 _POSITION = re.compile(rf"{_SURE_POSITION.pattern}|[xyz]|lat(itude)?|lon(gitude)?")
@@ -27,9 +28,12 @@ def tables_as_steps(tables: Sequence[Contents]) -> Contents | None:
     places, clock = _positions(first), _clock(first)
     if clock and not all(_is_constant(table.variables[clock]) for table in tables):
         return None
+    if any(is_time_like(tables[0], name) and first[name].shape[0] > 1 for name in first):
+        return None
     if not any(map(_SURE_POSITION.fullmatch, places)):
         points = [_points(table.variables, places) for table in tables if places]
         stand_still = 0 < len(places) < len(first) and all(np.array_equal(p, points[0]) for p in points[1:])
+        stand_still = stand_still and len(np.unique(points[0], axis=0)) == len(points[0])
         if len(tables) < 2 or not (stand_still or (clock and first[clock].shape[0] > 1)):
             return None
     steps = _snapshots([table.variables for table in tables], tables[0].path)

@@ -22,11 +22,8 @@ def runs_in(times: np.ndarray, values_at: Callable[[Rows], np.ndarray]) -> list[
     if (steps < 0).all():  # logs may list the newest first
         return [rows[::-1]] if is_dated else None
     repeats = np.flatnonzero(steps == 0)
-    if 4 * len(repeats) > len(times):
-        # At events some states go on unchanged. Otherwise the clock is too coarse for the samples.
-        before, after = (values_at(repeats[:: len(repeats) // 100 + 1] + later) for later in (0, 1))
-        if not ((before == after).all(axis=0) & (before != before[0]).any(axis=0)).any():
-            return None
+    if 4 * len(repeats) > len(times) and not _are_events(repeats[-100:], values_at):
+        return None
     rows = np.delete(rows, repeats)
 
     runs: list[Rows] = []
@@ -46,6 +43,13 @@ def runs_in(times: np.ndarray, values_at: Callable[[Rows], np.ndarray]) -> list[
         else:
             runs.append(new)
     return runs
+
+
+def _are_events(repeats: Rows, values_at: Callable[[Rows], np.ndarray]) -> bool:
+    """Whether some state moves between these rows but never jumps at one. If not, the clock is too coarse."""
+    before, after = values_at(repeats), values_at(repeats + 1)
+    moves = 3 * (before[1:] != before[:-1]).sum(axis=0) >= len(repeats)
+    return bool((moves & (before == after).all(axis=0)).any())
 
 
 def _is_copy(old: Rows, new: Rows, times: np.ndarray, values_at: Callable[[Rows], np.ndarray]) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from quadlift.readers.contents import Entries, Variable, unit_clash
-from quadlift.readers.naming import PLAIN_TIME_NAME, SPACE_NAME, numbers_in
+from quadlift.readers.naming import PLAIN_TIME_NAME, SPACE_NAME, TIME_NAME, numbers_in
 from quadlift.readers.stored import Array, Key, Stored, unstack
 
 
@@ -22,9 +22,16 @@ class _Stack:
         return np.array(blocks, self.dtype)[: len(rows)]
 
 
+def has_series_of_times(entries: Entries) -> bool:
+    named = (entry for name, entry in entries.items() if TIME_NAME.fullmatch(_leaf(name)))
+    return any(isinstance(entry, Variable) and entry.is_vector and entry.runs[0].size > 1 for entry in named)
+
+
 def step_clock(steps: Sequence[Entries]) -> str | None:
     """The variable that holds one time in each of several steps, and another in each."""
-    for name, first in steps[0].items() if len(steps) > 1 else ():
+    if len(steps) < 2 or has_series_of_times(steps[0]):
+        return None
+    for name, first in steps[0].items():
         if isinstance(first, Variable) and (first.role == "times" or PLAIN_TIME_NAME.fullmatch(_leaf(name))):
             parts = _in_every(steps, name)
             is_scalar = parts and first.runs[0].size == 1 and len({part.unit for part in parts}) == 1

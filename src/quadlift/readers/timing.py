@@ -64,16 +64,13 @@ def is_counter(contents: Contents, name: str) -> bool:
     if variable.role or not contents.columns or len(contents.variables) < 2 or len(variable.shape) > 1:
         return variable.role == "spare"
     values = np.asarray(variable.runs[0])
-    if (
-        len(values) < 3
-        or values.dtype.kind not in "iuf"
-        or PLAIN_TIME_NAME.fullmatch(name)
-        or (seconds_in(variable.unit) and not TIME_STEP_NAME.fullmatch(name))
-    ):
+    if len(values) < 3 or values.dtype.kind not in "iuf":
         return False
     steps = np.diff(values)
     if TIME_STEP_NAME.fullmatch(name) and (steps <= 0).any():
         return True
+    if seconds_in(variable.unit):
+        return False
     if COUNTER_NAME.fullmatch(name):
         return not (values % 1).any() and (_mostly_rises(values) or "iter" in name.lower())
     is_first = name == contents.columns[0] and values[0] in (0, 1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift.readers.contents import Contents, Entries, Variable, as_runs
 from quadlift.readers.naming import PLAIN_TIME_NAME, RUN_WORD, in_order, without_numbers
-from quadlift.readers.steps import as_one_run, step_clock
+from quadlift.readers.steps import as_one_run, has_series_of_times, step_clock
 from quadlift.readers.stored import Stored
 
 _STEP_NAME = re.compile(
@@ -50,18 +50,10 @@ def _family(group: dict[str, Any], keys: list[str], name: str) -> Entries | None
     if len(keys) < (2 if are_groups else _FEWEST_STEPS):
         return None
     members = [_flatten(group[key], name) for key in keys]
-    has_own_times = _lengths_of_times(members[0]) - {1}
-    if not has_own_times and not re.search(RUN_WORD, pattern, re.IGNORECASE):
-        beside = {
-            k: _flatten(entry, k).get(k, "") for k, entry in group.items() if PLAIN_TIME_NAME.fullmatch(k)
-        }
-        lengths = _lengths_of_times(beside)
+    if not has_series_of_times(members[0]) and not re.search(RUN_WORD, pattern, re.IGNORECASE):
+        beside = (_flatten(group[key], key).get(key) for key in group if PLAIN_TIME_NAME.fullmatch(key))
+        lengths = {times.runs[0].size for times in beside if isinstance(times, Variable)} - {1}
         if step_clock(members) or lengths == {len(keys)} or (_STEP_NAME.fullmatch(pattern) and not lengths):
             return as_one_run(members, None if lengths else keys)
     is_alike = are_groups and all(group[key].keys() == group[keys[0]].keys() for key in keys)
     return as_runs(members) if is_alike else None
-
-
-def _lengths_of_times(entries: Entries) -> set[int]:
-    named = (entry for name, entry in entries.items() if PLAIN_TIME_NAME.fullmatch(name.rpartition("/")[2]))
-    return {entry.runs[0].size for entry in named if isinstance(entry, Variable)}

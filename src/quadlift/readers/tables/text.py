@@ -57,7 +57,7 @@ def _fit(sample: list[str], separator: str) -> float:
 
 
 def _usual_rows(sample: list[str], separator: str) -> list[list[str]]:
-    """The rows of one width that hold the most values between them."""
+    """Of the rows that hold a value, those of the commonest width."""
     rows = [row for line in sample if any(map(kind, row := split(line, separator)))]
     widths = Counter[int]()
     for row in rows:
@@ -87,6 +87,8 @@ def _extent(lines: Lines, separator: str, rows: list[list[str]]) -> tuple[int, i
     def is_footer(cells: list[str]) -> bool:
         """Such as a row of means, or the date on which the file was written."""
         leads, *others = fits(cells)
+        if any(others) and not cells[lead]:  # the first of several runs has ended
+            return False
         if leads:
             return kinds[lead] == "date" and bool(others) and not any(others)
         return not (others and all(others)) or bool(_WORDS.fullmatch(cells[lead]) or kind(cells[lead]))
