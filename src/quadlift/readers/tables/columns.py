@@ -14,6 +14,8 @@ from quadlift.readers.tables.cells import Rows, kind, usual_kind
 from quadlift.readers.tables.dates import clock_column, date_column
 
 _NUMBER_LIKE = re.compile(r"[^A-Za-z]*\d.*")  # such as 1,234.5 or 12 kg, but not a label like run1
+# Before 3.1, pandas gets the last bit of a number wrong unless it is asked not to.
+_EXACT = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
 
 Column = Variable | np.ndarray | str  # values, the codes of text labels, or the reason why it is neither
 
@@ -81,6 +83,7 @@ def _frame(rows: Rows, decimal: str) -> pd.DataFrame:
                 decimal=decimal,
                 skipinitialspace=True,
                 low_memory=False,
+                **_EXACT,
             ).rename(columns=int)
     except pd.errors.ParserError as failure:
         raise FileError(
