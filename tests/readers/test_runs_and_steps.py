@@ -88,10 +88,11 @@ def test_runs_side_by_side(csv, form):
     assert data.layout.fields[0].channel_names == ("a", "b")
 
 
-@pytest.mark.parametrize("form", ["{}", "{}_exp{n}", "k={n}, {} (K)"])
+@pytest.mark.parametrize("form", ["{}", "{}_exp{n}", "Run {letter} {}", "k={n}, {} (K)"])
 def test_runs_side_by_side_on_one_clock(csv, form):
     parts = [
-        f[["a", "b"]].rename(columns=lambda name, n=n: form.format(name, n=n)) for n, f in enumerate(FRAMES)
+        f[["a", "b"]].rename(columns=lambda name, n=n: form.format(name, n=n, letter="ABC"[n]))
+        for n, f in enumerate(FRAMES)
     ]
     frame = pd.concat([FRAMES[0].time, *parts], axis=1)
     assert_runs(csv(frame))
@@ -179,6 +180,12 @@ def test_tables_of_points_that_move_are_refused_but_x_and_y_can_be_states(tmp_pa
     assert_runs(read(tmp_path / "b*.csv", dt=0.25))
 
 
+def test_tables_of_cells_have_no_positions(tmp_path):
+    for step, values in enumerate(FIELD):
+        pd.DataFrame({"p": values, "Cell Type": 12}).to_csv(tmp_path / f"cells_{step}.csv", index=False)
+    assert_runs(read(tmp_path / "*.csv", dt=0.25), [FIELD])
+
+
 def test_points_listed_for_each_time(csv, tmp_path):
     assert_field(csv(pd.DataFrame({"t": T.repeat(17), "x": np.tile(X, 12), "u": FIELD.ravel()})))
     zones = (
@@ -187,6 +194,9 @@ def test_points_listed_for_each_time(csv, tmp_path):
     )
     (tmp_path / "a.dat").write_text("VARIABLES = X, U\n" + "".join(zones))
     assert_field(read(tmp_path / "a.dat"))
+    (tmp_path / "a.dat").write_text((tmp_path / "a.dat").read_text().replace("SOLUTIONTIME", "T"))
+    with pytest.raises(FileError, match="SOLUTIONTIME"):
+        read(tmp_path / "a.dat", dt=0.25)
 
 
 @pytest.mark.parametrize(("width", "separator", "comma"), [(25, "", ","), (0, " ", ","), (0, ",", ";")])

@@ -146,6 +146,12 @@ def test_the_file_is_named_when_time_goes_back(table):
         table("time,a,b\n" + rows(times=TIMES[::-1]))
 
 
+def test_tabs_outrank_the_space_in_a_date(table):
+    stamps = [f"2024-01-01 0{hour}:00" for hour in range(6)]
+    data = table("time\ta\tb\tnote\n" + rows("\t", times=stamps, end="\tok"))
+    assert data.layout.fields[0].channel_names == ("a", "b")
+
+
 def test_temperatures_are_not_times_and_a_second_clock_is_not_a_state(table):
     assert table("T1,T_out,t2\n" + rows(times=TIMES**2), dt=1.0)[0].states.shape == (6, 3)
     dated = rows(times=[f"2024-01-0{day + 1},{day}" for day in range(6)])

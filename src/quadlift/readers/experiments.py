@@ -12,7 +12,9 @@ from quadlift.readers.contents import Contents, Entries, Variable, as_runs
 from quadlift.readers.naming import RUN_NAME, RUN_WORD, TIME_NAME, TIME_STEP_NAME, name_and_unit, settings_in
 from quadlift.readers.options import Options, find, option, resolve, words_in
 
-_TAG = re.compile(rf"(?i)[-_ .,:]*(?<![a-z])((?:{RUN_WORD}|test)[-_ #]?\d+)[-_ .,:]*")
+_TAG = re.compile(
+    rf"(?i)[-_ .,:]*(?<![a-z])((?:{RUN_WORD}|test)[-_ #]?(?:\d+|(?-i:[A-E](?![A-Za-z]))))[-_ .,:]*"
+)
 _SPLIT = re.compile(r"(Est|Val|Train|Test)$|(?i:(?<![a-z])(est|val|valid|validation|train|test)(?![a-z]))")
 _IDENTIFIER = re.compile(r"(?i)(.*[-_ ])?(id|index|no|nr|number|name|label|seed)|test|batch|subject|rep\w*")
 _CALENDAR = re.compile(r"(?i)year|month|day|doy|hour")

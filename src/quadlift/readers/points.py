@@ -15,6 +15,7 @@ from quadlift.readers.timing import is_time_like
 _SURE_POSITION = re.compile(r"(?i)(points|coordinates?|cellcenters)[:_ ]?[012xyz]|[xyz]-coordinate")
 _POSITION = re.compile(rf"{_SURE_POSITION.pattern}|[xyz]|lat(itude)?|lon(gitude)?")
 _BOOKKEEPING = re.compile(r"(?i)vtk.*|arc_length|(cell|point|node|block) ?(type|id|number)?")
+_OF_VTK = re.compile(r"vtk.*|Cell Type|.+:0")  # tables of cells come without positions
 _COMPONENT = re.compile(r"(.+):\d+")
 
 Columns = dict[str, Variable]
@@ -34,7 +35,8 @@ def tables_as_steps(tables: Sequence[Contents]) -> Contents | None:
         points = [_points(table.variables, places) for table in tables if places]
         stand_still = 0 < len(places) < len(first) and all(np.array_equal(p, points[0]) for p in points[1:])
         stand_still = stand_still and len(np.unique(points[0], axis=0)) == len(points[0])
-        if len(tables) < 2 or not (stand_still or (clock and first[clock].shape[0] > 1)):
+        is_marked = any(map(_OF_VTK.fullmatch, first)) or (clock and first[clock].shape[0] > 1)
+        if len(tables) < 2 or not (stand_still or is_marked):
             return None
     steps = _snapshots([table.variables for table in tables], tables[0].path)
     return replace(Contents.of(as_one_run(steps, [table.path for table in tables])), path=tables[0].path)

@@ -3,6 +3,7 @@
 import re
 
 from quadlift.errors import FileError
+from quadlift.readers.naming import SPACE_NAME, TIME_NAME, name_and_unit
 from quadlift.readers.tables.cells import COMMENT, Lines
 
 _NUMBER = r"[-+.\d][-+.\deEdD]*"
@@ -64,8 +65,11 @@ def _tecplot(lines: Lines, source: str) -> Lines:
     names, plain = ["".join(word).strip() for word in words], Lines()
     zones = [(number, text, rows) for number, text, rows in records if rows]
     times = [re.search(rf"(?i)solutiontime\s*=\s*({_NUMBER})", text) for _, text, _ in zones]
-    # Zones of a time history carry the default of 0.
-    is_timed = all(times) and any(float(time[1]) for time in times if time)
+    is_history = any(TIME_NAME.fullmatch(name_and_unit(name)[0]) for name in names)
+    is_field = not is_history and bool(SPACE_NAME.fullmatch(name_and_unit(names[0])[0].lower()))
+    is_timed = is_field and all(times)
+    if is_field and len(zones) > 1 and not is_timed:
+        raise FileError(f"{source} has several zones of points. Give each its SOLUTIONTIME.")
     for (number, text, rows), time in zip(zones, times, strict=True):
         if re.search(r"(?i)=\s*(fe)?block\b|(\bf|zonetype)\s*=\s*fe", text):
             raise FileError(

@@ -52,8 +52,9 @@ def _fit(sample: list[str], separator: str) -> float:
     rows = _usual_rows(sample, separator)
     if not rows or (len(rows[0]) == 1 and separator != " "):
         return 0.0
-    cells = [cell for row in rows for cell in row if cell]
-    return len(rows) * sum(bool(kind(cell)) for cell in cells) / len(cells)
+    # By characters, so that nothing is gained by cutting a date from its time.
+    sizes = [(len(cell.replace(" ", "")), kind(cell)) for row in rows for cell in row]
+    return len(rows) * sum(size for size, is_value in sizes if is_value) / sum(size for size, _ in sizes)
 
 
 def _usual_rows(sample: list[str], separator: str) -> list[list[str]]:
