@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from quadlift.training.forms import Bounded
+from quadlift.training.rollout import Steps, roll
+from quadlift.training.series import reduce
+from quadlift.training.starts import network_start
+from quadlift.training.table import Part, tabulate
 from scipy.integrate import solve_ivp
 
 import quadlift as ql
 from quadlift.compression import compress
 from quadlift.dynamics import products
 from quadlift.training import observation
-from quadlift.training.forms import Bounded
 from quadlift.training.objective import GaussNewton, Objective
 from quadlift.training.probes import Probes
-from quadlift.training.rollout import Steps, roll
-from quadlift.training.series import reduce
-from quadlift.training.starts import network_start
-from quadlift.training.table import Part, tabulate
 from quadlift.work import Work
 
 TIMES = np.arange(1500) * 0.05

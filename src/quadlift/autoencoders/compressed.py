@@ -55,6 +55,7 @@ class CompressedEncoder:
     mixing: np.ndarray
     network: Network
     lift: Lift | None = None
+    trust: float = 0.03  # the weight of its own error against the decoder's, when a state is estimated
 
     def encode(self, scaled: Array, drive: Array) -> Array:
         return self.encode_observation(self.observe(scaled, drive))

@@ -23,7 +23,7 @@ _PARTIAL_SUM_BYTES = 800e6
 
 @dataclass(frozen=True, eq=False)
 class Sketch:
-    """Each cell's mean and variance, and weighted sums of the centred rows, by strip."""
+    """Each cell's mean and variance in training, and weighted sums of the centred rows, by strip."""
 
     mean: np.ndarray
     variance: np.ndarray
@@ -41,9 +41,10 @@ class Projection:
 class Passes:
     """Passes over one data set. Sums are taken in a fixed order, whatever the number of cores."""
 
-    def __init__(self, data: Dataset, work: Work, vectors: int) -> None:
+    def __init__(self, data: Dataset, work: Work, vectors: int, training: np.ndarray | None = None) -> None:
         self.data, self.work = data, work
         self.rows, self.size = sum(map(len, data)), data.layout.size
+        self.training = np.ones(self.rows, bool) if training is None else training
         self.strips = tiles.cut_strips(data)
         self._local = not (work.cluster_threads and tiles.can_travel(data))
         # Every group of rows holds its own partial sums, as large as the result.
@@ -56,7 +57,7 @@ class Passes:
         """`weights` is (rows, vectors), and `precision` that of the products. Every value is checked."""
         # Measuring from one snapshot keeps a large offset from cancelling the variance.
         origin = self.data[0].flat(slice(0, 1))[0].astype(precision)
-        weights = np.column_stack([weights, np.ones(self.rows)]).astype(precision, copy=False)
+        weights = np.column_stack([weights, self.training]).astype(precision, copy=False)
         jobs = [partial(_sum_rows, job, origin[job.strip.columns], weights[job.rows]) for job in self._jobs]
         sums: list[np.ndarray] = []
         squares, shift = np.zeros(self.size), np.empty(self.size)
@@ -67,12 +68,13 @@ class Passes:
                     sums.append(np.require(part, requirements="W"))
                 else:
                     sums[-1] += part
-        mean_weights = weights[:, :-1].mean(axis=0, dtype=np.float64)
+        count = self.training.sum()
+        mean_weights = weights[:, :-1].sum(axis=0, dtype=np.float64) / count
         for strip, part in zip(self.strips, sums, strict=True):
-            shift[strip.columns] = part[-1] / self.rows
+            shift[strip.columns] = part[-1] / count
             for row, weight in zip(part[:-1], mean_weights, strict=True):
                 row -= weight * part[-1]
-        variance = np.maximum(squares / self.rows - shift**2, 0.0)
+        variance = np.maximum(squares / count - shift**2, 0.0)
         return Sketch(origin + shift, variance, [part[:-1] for part in sums])
 
     def project(self, scaling: Scaling, basis: list[np.ndarray], label: str) -> Projection:
@@ -99,6 +101,8 @@ def _sum_rows(job: tiles.Job, origin: np.ndarray, weights: np.ndarray) -> tuple[
     with np.errstate(invalid="ignore", over="ignore", under="ignore"):
         for rows, columns, block in job.blocks(origin):
             sums[:, columns] += weights[rows].T @ block
+            if not weights[rows, -1].all():
+                block *= weights[rows, -1:]  # a NaN or an infinity still shows
             part = np.einsum("ij,ij->j", block, block)
             if not 1e-30 < part.min() <= part.max() < np.inf:
                 # Either float32 cannot hold the squares, or a NaN or an infinity has reached them.

@@ -22,6 +22,7 @@ from quadlift.errors import DataError
 from quadlift.work import Work, one_blas_thread
 
 MAX_MODES = 128
+_MOST_FURTHER_MODES = 32
 BASIS_BYTES = 385e6
 _FEWEST_VECTORS = 32
 _SPARE_VECTORS = 8
@@ -35,12 +36,14 @@ _CHUNK = 4096
 class Compressed:
     """The scaled rows of each run are `coefficients @ modes`, but for a squared norm of `lost` each.
 
+    The first `trained` modes are the training rows' own, and the others add what those miss of the rest.
     `noise` is the standard deviation a cell, in scaled units, of a white floor in the singular
     values, or 0. `key` is a digest of the contents, under which further work can be checkpointed.
     """
 
     scaling: Scaling
     modes: np.ndarray
+    trained: int
     coefficients: list[np.ndarray]
     lost: list[np.ndarray]
     singular_values: np.ndarray
@@ -68,12 +71,15 @@ def measure_scaling(data: Dataset, work: Work) -> Scaling:
     return choose_scaling(data, sketch.mean, sketch.variance).scaling
 
 
-def compress(data: Dataset, work: Work) -> Compressed:
-    """Scale the data and find its leading modes, in two passes over it or at most four."""
+def compress(data: Dataset, work: Work, training: np.ndarray | None = None) -> Compressed:
+    """Scale the data and find its leading modes, in two passes over it or at most four.
+
+    The scaling, the noise and the leading modes come from the rows that `training` marks, through all runs.
+    """
     vectors = _vector_count(sum(map(len, data)), data.layout.size)
-    passes = Passes(data, work, vectors)
+    passes = Passes(data, work, vectors, training)
     is_complete = vectors in (passes.rows, passes.size)
-    context = parts.digest([data.layout, [(run.times, run.inputs, run.parameters) for run in data]])
+    context = parts.digest([data.layout, [(run.times, run.inputs, run.parameters) for run in data], training])
     sources = [run.source for run in data]
     key = parts.digest([context, sources]) if any(run.is_lazy for run in data) else None
 
@@ -157,28 +163,42 @@ def _stored_precision(data: Dataset) -> type:
 def _truncate(
     passes: Passes, span: _Span, projection: Projection, outside: np.ndarray, context: str
 ) -> Compressed:
-    singular_values, rotation = _singular(projection.coefficients)
-    coefficients = projection.coefficients @ rotation.T
-    tails = tail_energies(singular_values, outside.sum())
+    training = passes.training
+    singular_values, rotation = _singular(projection.coefficients[training])
+    tails = tail_energies(singular_values, outside[training].sum())
     # What lies outside the span is past saving, so the modes are kept down to a share of that too.
-    rank = int((tails > max(span.negligible * tails[0], 1.01 * tails[-1])).sum())
-    floor = noise_floor(singular_values, outside.sum(), coefficients, span.measured.varying)
+    trained = int((tails > max(span.negligible * tails[0], 1.01 * tails[-1])).sum())
+    own = projection.coefficients[training] @ rotation.T
+    floor = noise_floor(singular_values, outside[training].sum(), own, span.measured.varying)
     # The errors of rounding are white too, but they are not what users call noise.
-    rank, noise = floor if floor and tails[floor[0]] > 25 * span.negligible * tails[0] else (rank, 0.0)
-    rank = min(max(rank, 1), MAX_MODES)
+    trained, noise = floor if floor and tails[floor[0]] > 25 * span.negligible * tails[0] else (trained, 0.0)
+    trained = min(max(trained, 1), MAX_MODES)
+    rotation = rotation[:trained]
+    if not training.all():
+        usual = max(tails[trained], span.negligible * tails[0]) / training.sum()
+        rotation = np.vstack([rotation, _further(projection.coefficients[~training], rotation, usual)])
 
-    lost = outside + np.vecdot(coefficients[:, rank:], coefficients[:, rank:])
-    coefficients = coefficients[:, :rank].copy()
+    rank, coefficients = len(rotation), projection.coefficients @ rotation.T
+    coefficients[training, trained:] = 0
+    remainder = projection.coefficients - coefficients @ rotation
+    lost = outside + np.vecdot(remainder, remainder)
     modes = np.empty((rank, passes.size))
     for strip, part in zip(passes.strips, span.basis, strict=True):
         if isinstance(strip.columns, slice):
-            np.matmul(rotation[:rank], part, out=modes[:, strip.columns])
+            np.matmul(rotation, part, out=modes[:, strip.columns])
         else:
-            modes[:, strip.columns] = rotation[:rank] @ part
+            modes[:, strip.columns] = rotation @ part
     scaling, starts = span.measured.scaling, list(itertools.accumulate(map(len, passes.data)))[:-1]
     key = parts.digest([context, scaling, coefficients, lost])
     by_run = np.split(coefficients, starts), np.split(lost, starts)
-    return Compressed(scaling, modes, *by_run, singular_values, noise, key)
+    return Compressed(scaling, modes, trained, *by_run, singular_values, noise, key)
+
+
+def _further(coefficients: np.ndarray, rotation: np.ndarray, usual: float) -> np.ndarray:
+    """Modes for what these rows hold beside the others, beyond twice the `usual` squared remainder."""
+    values, vectors = _singular(coefficients - coefficients @ rotation.T @ rotation)
+    count = int((tail_energies(values, 0.0) > 2 * usual * len(coefficients)).sum())
+    return vectors[: min(count, _MOST_FURTHER_MODES)]
 
 
 def _outside(projection: Projection) -> np.ndarray:

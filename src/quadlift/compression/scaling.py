@@ -11,8 +11,7 @@ from quadlift.compression.variables import find_variables
 from quadlift.data import Dataset, Field
 from quadlift.errors import DataError
 
-_FEW_CHANNELS = 32
-_LIFTED_TO = 0.1
+FEW_CHANNELS = 32  # up to here each has a unit of its own; more are the cells of a field
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -76,7 +75,7 @@ class _Cells:
     ) -> None:
         self._field, self._place, self._squared_steps = field, place, squared_steps
         self._largest = np.sqrt(mean_square.max())
-        self._is_few = field.cells <= _FEW_CHANNELS
+        self._is_few = field.cells <= FEW_CHANNELS
         self.variance, self.mean_square = self._by_cell(variance), self._by_cell(mean_square)
 
     def signal(self, epsilon: float) -> np.ndarray:
@@ -102,7 +101,7 @@ class _Cells:
     def _relative_scale(self, signal: np.ndarray) -> np.ndarray:
         scale = np.full(len(signal), np.sqrt(signal.max()))
         if self._is_few:
-            return np.where(signal > 0, np.minimum(scale, np.sqrt(signal) / _LIFTED_TO), scale)
+            return np.where(signal > 0, np.sqrt(signal), scale)
         variables = [cells for cells in find_variables(self._field, signal) if signal[cells].any()]
         variables.sort(key=lambda cells: -signal[cells].mean())
         for cells in variables:

@@ -10,6 +10,7 @@ import numpy as np
 from quadlift.dynamics.signal import NO_INPUTS, Signal
 
 _STEPS_PER_CALL = 2000  # Ctrl-C is noticed only between calls
+_CALLS_WORTH_SPARING = 2  # by implicit steps
 
 
 class Solution(NamedTuple):
@@ -35,6 +36,14 @@ class Terms(NamedTuple):
         return cls(
             _pairs(weights.shape[1])[used], row_ends, columns.astype(np.uint32), _own(kept[rows, columns])
         )
+
+    def dense(self) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs, and a row of weights on them for each equation."""
+        weights = np.zeros((len(self.row_ends) - 1, len(self.pairs)))
+        weights[np.arange(len(weights)).repeat(np.diff(self.row_ends).astype(int)), self.columns] = (
+            self.weights
+        )
+        return self.pairs.astype(np.int64), weights
 
 
 def solve(
@@ -81,9 +90,18 @@ def _follow(
     taylor = _kernels()
     status, now, done = taylor.PAUSED, 0.0, 0
     while status == taylor.PAUSED:
+        before = now
         status, now, done = taylor.advance(
             *terms, *inputs, constants, state, now, times, path, done, size, _STEPS_PER_CALL
         )
+        if status == taylor.PAUSED and times[-1] - now > _CALLS_WORTH_SPARING * (now - before):
+            from quadlift.dynamics.stiff import follow_if_stiff
+
+            step = (now - before) / _STEPS_PER_CALL
+            if found := follow_if_stiff(
+                terms.dense(), inputs, constants, state, now, step, times[done:], path[done:]
+            ):
+                return done + found[0], found[1]
     return done, None if status == taylor.ARRIVED else now
 
 

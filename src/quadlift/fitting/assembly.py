@@ -1,87 +1,105 @@
-"""Put trained parts together as a forecaster, in the user's units and with its trained ranges."""
+"""Put a candidate into the user's units, as a quadratic forecaster with its trained ranges."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from quadlift.autoencoders.compressed import CompressedEncoder, Network
-from quadlift.dynamics.polynomial import in_coordinates, to_tensor, to_weights
+from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder, Network, with_history
+from quadlift.dynamics.quadratisation import quadratise
 from quadlift.fitting.study import Study
 from quadlift.model.forecaster import Forecaster
-from quadlift.model.history import NOTICEABLE_NOISE
 from quadlift.model.ranges import Ranges
 from quadlift.model.space import Decoder, Encoder
-from quadlift.training.forms import Bounded, Free
-from quadlift.training.objective import Candidate
-from quadlift.training.table import Part
+from quadlift.training.candidate import Candidate
 
 _SAMPLED_VALUES, _FEWEST_SAMPLED_ROWS = 2**22, 12
 _LEAST_MISFIT = 0.02
 
 
-def from_candidate(study: Study, candidate: Candidate) -> Forecaster:
-    autoencoder = study.autoencoder(candidate.encoder, candidate.decoder)
-    return from_parts(study, *autoencoder, candidate.form.weights, candidate.span)
+def from_candidate(study: Study, candidate: Candidate, size: int | None) -> Forecaster:
+    """With spare states, if a larger `size` was asked for than the law needs."""
+    record, reader, modes, root = (
+        study.training,
+        candidate.reader,
+        study.compressed.modes,
+        np.sqrt(study.data.layout.size),
+    )
+    lift, weights = quadratise(candidate.law, record.input_count, record.drive_count, size or 0)
+    sizes = np.tile(np.r_[np.full(reader.modes, root), np.ones(record.drive_count)], 1 + reader.lags)
+    lags = record.step * record.units.time_unit * np.arange(1, 1 + reader.lags)
+    read = modes if reader.modes == len(modes) else modes[: reader.modes].copy()
+    encoder = CompressedEncoder(
+        read,
+        lags,
+        reader.centre * sizes,
+        reader.mixing / sizes[:, None],
+        candidate.encoder,
+        lift,
+        candidate.trust,
+    )
+    # The decoder reads only the base states.
+    added = np.full(len(weights) - candidate.base_dim, 1 + candidate.base_dim)
+    hidden, output = candidate.decoder
+    network = Network(
+        np.insert(hidden, added, 0, axis=0) if hidden.size else hidden,
+        np.insert(output, added, 0, axis=0) * root,
+    )
+    return from_parts(study, encoder, CompressedDecoder(modes, network), weights)
 
 
-def from_parts(
-    study: Study, encoder: Encoder, decoder: Decoder, weights: np.ndarray, span: float
-) -> Forecaster:
-    """`span` is how far ahead the dynamics were trained, and so how much of a history they can explain."""
-    units, data = study.reduced.units, study.data
-    memory = units.time_unit * min(span, 20.0 if study.reduced.mode_noise > NOTICEABLE_NOISE else 5.0)
-    drive = np.concatenate([run.drive for run in study.reduced.runs]) * units.drive_scale + units.drive_mean
-    unbounded = Ranges(np.tile([[-np.inf], [np.inf]], len(weights)), _extremes(drive), np.inf)
-    dynamics = replace(units, weights=weights)
-    return Forecaster(data.layout, study.compressed.scaling, encoder, decoder, dynamics, memory, unbounded)
-
-
-def measured_ranges(study: Study, model: Forecaster, latent: list[np.ndarray]) -> Ranges:
-    """The model's ranges, given the encodings of all runs."""
-    misfit = max(_LEAST_MISFIT, 5 * study.reduced.noise)
-    encodable = tuple(Part(run, stop - len(latent[run]), stop) for run, _, stop in study.everything)
-    for number, rows in sampled_rows(study, encodable):
-        scaled, drive = (
-            model.scaling.apply(study.data[number].flat(rows)),
-            study.reduced.runs[number].drive[rows],
-        )
-        misfits = model.misfit(scaled, latent[number][rows - encodable[number].first], drive)
-        misfit = max(misfit, 3 * float(misfits.max()))
-    return model.ranges._replace(latent=_extremes(np.concatenate(latent)), misfit=misfit)
+def from_parts(study: Study, encoder: Encoder, decoder: Decoder, weights: np.ndarray) -> Forecaster:
+    record = study.training
+    unbounded = Ranges(
+        np.tile([[-np.inf], [np.inf]], len(weights)),
+        np.tile([[-np.inf], [np.inf]], record.drive_count),
+        np.inf,
+    )
+    dynamics, memory = replace(record.units, weights=weights), record.units.time_unit * record.memory
+    return Forecaster(
+        study.data.layout, study.compressed.scaling, encoder, decoder, dynamics, memory, unbounded
+    )
 
 
 def encodings(study: Study, model: Forecaster, number: int) -> np.ndarray:
     """The latent states of a run's rows that have enough past, without another pass where that can be."""
-    if isinstance(model.encoder, CompressedEncoder):
-        return model.encoder.network(study.observed[number])
-    return model.encode_run(study.data[number])
+    encoder, run = model.encoder, study.training.runs[number]
+    if not isinstance(encoder, CompressedEncoder):
+        return model.encode_run(study.data[number])
+    present = np.hstack([run.mended[:, : len(encoder.modes)] * np.sqrt(model.layout.size), run.drive])
+    observations, complete = with_history(study.data[number].times, present, encoder.lags)
+    return encoder.encode_observation(observations[complete])
 
 
-def sampled_rows(study: Study, parts: tuple[Part, ...]) -> list[tuple[int, np.ndarray]]:
-    """Run numbers and rows, spread evenly over these parts and few enough to handle at full state size."""
-    runs = np.concatenate([np.full(stop - first, run) for run, first, stop in parts])
-    rows = np.concatenate([np.arange(first, stop) for _, first, stop in parts])
+def measured_ranges(study: Study, model: Forecaster, latent: list[np.ndarray]) -> Ranges:
+    """The model's ranges, given the encodings of all runs."""
+    record, lengths = study.training, [len(path) for path in latent]
+    skipped = [len(run.times) - length for run, length in zip(record.runs, lengths, strict=True)]
+    runs = np.arange(len(latent)).repeat(lengths)
+    rows = np.concatenate([skip + np.arange(length) for skip, length in zip(skipped, lengths, strict=True)])
+    states = np.concatenate(latent)
+    drive = np.concatenate([run.drive[skip:] for run, skip in zip(record.runs, skipped, strict=True)])
+    picked = sample(
+        study, np.concatenate([run.is_sound[skip:] for run, skip in zip(record.runs, skipped, strict=True)])
+    )
+    misfits = model.misfit(scaled_rows(study, runs[picked], rows[picked]), states[picked], drive[picked])
+    given = [
+        run.drive[skip:] * record.units.drive_scale + record.units.drive_mean
+        for run, skip in zip(record.runs, skipped, strict=True)
+    ]
+    return Ranges.of(
+        model.layout, latent, given, max(_LEAST_MISFIT, 5 * record.noise, 3 * float(misfits.max()))
+    )
+
+
+def sample(study: Study, eligible: np.ndarray) -> np.ndarray:
+    """Indices of eligible rows, spread evenly and few enough to handle at full state size."""
+    rows = np.flatnonzero(eligible)
     count = min(len(rows), max(_FEWEST_SAMPLED_ROWS, _SAMPLED_VALUES // study.data.layout.size))
-    picked = np.linspace(0, len(rows) - 1, count).round().astype(int)
-    groups = np.split(picked, np.flatnonzero(np.diff(runs[picked])) + 1)
-    return [(int(runs[group[0]]), rows[group]) for group in groups]
+    return rows[np.linspace(0, len(rows) - 1, count).round().astype(int)]
 
 
-def in_energy_frame(candidate: Candidate) -> tuple[Candidate, np.ndarray | None]:
-    """A bounded candidate in the coordinates where its trapping region is a ball, and the ball's centre."""
-    if not isinstance(candidate.form, Bounded):
-        return candidate, None
-    frame, centre = candidate.form.energy_frame()
-    inverse, z = np.linalg.inv(frame), slice(1, 1 + len(frame))
-    weights = to_weights(in_coordinates(to_tensor(candidate.form.weights), inverse, np.zeros(len(frame))))
-    hidden, output = (layer.copy() for layer in candidate.decoder)
-    hidden[z], output[z] = inverse.T @ hidden[z], inverse.T @ output[z]
-    encoder = candidate.encoder._replace(output=candidate.encoder.output @ frame.T)
-    form, latent = Free(weights, candidate.form.columns), candidate.latent @ frame.T
-    return replace(
-        candidate, form=form, encoder=encoder, decoder=Network(hidden, output), latent=latent
-    ), frame @ centre
-
-
-def _extremes(values: np.ndarray) -> np.ndarray:
-    return np.array([values.min(axis=0), values.max(axis=0)])
+def scaled_rows(study: Study, runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The full states at these rising rows of these runs."""
+    groups = np.split(np.arange(len(runs)), np.flatnonzero(np.diff(runs)) + 1)
+    flat = np.concatenate([study.data[int(runs[group[0]])].flat(rows[group]) for group in groups])
+    return study.compressed.scaling.apply(flat)

@@ -1,91 +1,127 @@
-"""The independent trainings of a fit. Each carries all it needs, so that it can run on another machine."""
+"""The independent pieces of a search. Each carries all it needs, so that it can run on another machine."""
 
-from dataclasses import replace
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.fitting.scoring import Scored, quickest_best, scored
-from quadlift.training import opinf
-from quadlift.training.forms import Bounded
-from quadlift.training.ladder import climb
-from quadlift.training.objective import STEADY, Candidate
-from quadlift.training.starts import linear_start, network_start, resized, with_all_detail
-from quadlift.training.table import Table
+from quadlift.dynamics.law import Law
+from quadlift.dynamics.quadratisation import lifted_size
+from quadlift.errors import FitError
+from quadlift.fitting.validation import EXACT, Score, Validation
+from quadlift.preparation.record import Record
+from quadlift.training.candidate import Candidate
+from quadlift.training.marquardt import CONVERGED
+from quadlift.training.objective import Shooting
+from quadlift.training.refinement import refine, simplified, window_spans
 
-_SEARCH_STEPS, _REFINING_STEPS = 8, 14
-_FURTHER_ROUNDS, _SMALL_ERROR, _LARGEST_FOR_ROUNDS = 2, 1e-4, 5
-_REFINING_SPAN = 6.0
-_ENCODER_UNITS, _DECODER_UNITS = 24, 36
+_FEWEST_ROWS = 400
+_AT_THE_NOISE = 3  # a start that is taken from noisy rows adds to the error
+_STEP_OVERHEAD, _LONGEST_STEP = 2000, 50_000  # in microseconds of a typical core
+
+
+class Result(NamedTuple):
+    candidate: Candidate
+    score: Score
+    size: float  # of the quadratic model
+
+    @property
+    def value(self) -> float:
+        return self.score.value
+
+    @property
+    def is_perfect(self) -> bool:
+        """Whether it leaves only rounding, or only noise."""
+        return self.value < 2 * EXACT or (
+            self.candidate.is_white
+            and self.candidate.stop == CONVERGED
+            and self.value < _AT_THE_NOISE * self.candidate.error
+        )
+
+
+class Outcome(NamedTuple):
+    results: tuple[Result, ...]
+    failure: str | None = None
 
 
 class Job(NamedTuple):
-    """`kind` is "linear", "network", "steady", "bounded", "refined" or operator inference's."""
+    """Score the best of these candidates, after refining it on `problem` if there is one."""
 
-    kind: str
-    size: int
-    variant: int
-    seed: int
-    table: Table
-    held_out: tuple[Table, ...]
-    start: Candidate | None = None
-
-
-def run_job(job: Job) -> tuple[Scored, ...]:
-    """The trained candidate, if there is one."""
-    with np.errstate(all="ignore"):  # a candidate may overflow, and then simply loses
-        candidate = _trained(job)
-        return (
-            (scored(candidate, job.table, *job.held_out, has_path=job.kind not in opinf.KINDS),)
-            if candidate
-            else ()
-        )
+    candidates: tuple[Candidate, ...]
+    validation: Validation
+    problem: Shooting | None = None
+    steps: int = 0
+    seed: tuple[int, ...] = ()
+    bar: float = np.inf  # a misfit above which refining is given up
+    strictness: float = 2.0  # of pruning
 
 
-def _trained(job: Job) -> Candidate | None:
-    random, table = np.random.default_rng([job.seed, job.size, job.variant]), job.table
-    if job.kind in opinf.KINDS:
-        return quickest_best(
-            opinf.inferred(table, job.size, job.kind == opinf.LINEAR_KIND), table, *job.held_out
-        )
-    if job.start is not None:
-        start = replace(job.start, latent=job.start.encoder(table.observed))
-        start = (_bounded if job.kind == "bounded" else _widened)(start, table, random)
-    elif job.kind == "linear":
-        start = linear_start(table, job.size)
-    else:
-        start = network_start(table, job.size, job.variant, random)
-        start = replace(start, restraint=STEADY) if job.kind == "steady" else start
-    trained = climb(start, table, _SEARCH_STEPS if job.start is None else _REFINING_STEPS, random)
-    if trained and job.start and not job.held_out and table.exact_starts and job.size <= _LARGEST_FOR_ROUNDS:
-        trained = _in_further_rounds(trained, scored(job.start, table).score, table, random)
-    return trained and with_all_detail(trained, table, random)
+def run_job(job: Job) -> Outcome:
+    """A candidate that overflows or raises simply loses."""
+    try:
+        with np.errstate(all="ignore"):
+            if job.problem is None:
+                best = (
+                    min(job.candidates, key=job.validation.glance)
+                    if job.candidates[1:]
+                    else job.candidates[0]
+                )
+                return Outcome((_result(job, best, job.validation.score(best)),))
+            return Outcome(
+                tuple(_result(job, one, job.validation.score(one)) for one in _refined(job, job.problem))
+            )
+    except (FitError, np.linalg.LinAlgError) as failure:
+        return Outcome((), f"{job.candidates[0].family}, {job.candidates[0].settings}: {failure}")
 
 
-def _in_further_rounds(
-    candidate: Candidate, earlier_error: float, table: Table, random: np.random.Generator
-) -> Candidate:
-    """Go back to short windows, where the path can still reshape, for as long as the last round paid."""
-    for _ in range(_FURTHER_ROUNDS):
-        if not _SMALL_ERROR < candidate.error < 0.75 * earlier_error:
-            break
-        earlier_error = candidate.error
-        candidate = climb(_widened(candidate, table, random), table, _REFINING_STEPS, random) or candidate
-    return candidate
-
-
-def _bounded(free: Candidate, table: Table, random: np.random.Generator) -> Candidate:
-    form = Bounded.near(free.form.weights, free.latent, table.drive, random)
-    free = _widened(free, table, random)
-    return replace(
-        free, kind=f"bounded {free.kind}", form=form, error=max(free.error, 0.01), span=0.0, damping=1e-2
+def problem_for(candidate: Candidate, record: Record, rows: int, patience: float = 1.0) -> Shooting:
+    """As many of these rows as the candidate can afford, and more where noise must be averaged."""
+    rows *= 2 if record.noise or record.lags else 1
+    while rows >= 2 * _FEWEST_ROWS and rows * _row_cost(candidate, record) > patience * _LONGEST_STEP:
+        rows //= 2
+    return Shooting(
+        record.table(rows), record.exact_starts, record.mode_noise, record.input_count, record.channels
     )
 
 
-def _widened(candidate: Candidate, table: Table, random: np.random.Generator) -> Candidate:
-    candidate = replace(candidate, span=min(candidate.span, _REFINING_SPAN))
-    if not candidate.decoder.hidden.size:
-        return candidate
-    encoder = candidate.encoder._replace(hidden=resized(candidate.encoder, _ENCODER_UNITS, random))
-    decoder = candidate.decoder._replace(hidden=resized(candidate.decoder, _DECODER_UNITS, random))
-    return replace(candidate, encoder=encoder, decoder=decoder)
+def cost(candidate: Candidate, record: Record, problem: Shooting, steps: int) -> float:
+    """About the seconds that refining takes. Counting work in place of time lets a seed fix the model."""
+    step = _STEP_OVERHEAD + len(problem.table.row) * _row_cost(candidate, record)
+    return 1e-6 * step * steps * (1 + len(window_spans(candidate, problem)))
+
+
+def _row_cost(candidate: Candidate, record: Record) -> float:
+    """The rollout, the sensitivities and the products of the Gauss-Newton matrix."""
+    r, unknowns = candidate.base_dim, len(candidate.law.unknowns)
+    hidden = (
+        candidate.encoder.hidden.size + len(candidate.decoder.hidden) * candidate.learning.units
+        if candidate.learning
+        else 0
+    )
+    outputs = r if candidate.learning else min(r, record.rank)
+    return 4 + unknowns * (r / 50 + outputs * unknowns / 25_000) + hidden * (hidden + 4 * unknowns) / 15_000
+
+
+def _refined(job: Job, problem: Shooting) -> list[Candidate]:
+    random = np.random.default_rng(job.seed)
+    refined = refine(job.candidates[0], problem, job.steps, random, job.bar)
+    last = refined[-1].candidate
+    # Only laws of the whole measured state can be expected to be sparse.
+    is_whole = (
+        isinstance(last.form, Law)
+        and last.anchors is not None
+        and last.base_dim >= problem.table.modes_for(0)
+    )
+    if (
+        job.strictness
+        and is_whole
+        and last.error < job.bar / 5
+        and (fewer := simplified(refined[0], problem, job.strictness))
+    ):
+        with suppress(FitError):
+            refined += refine(fewer, problem, job.steps, random, job.bar)
+    return [one.candidate for one in refined]
+
+
+def _result(job: Job, candidate: Candidate, score: Score) -> Result:
+    return Result(candidate, score, lifted_size(candidate.law, job.validation.input_count))

@@ -8,14 +8,13 @@ from quadlift.autoencoders.convolutional import arrange
 from quadlift.data import Dataset
 from quadlift.dynamics import product_count
 from quadlift.errors import DataError, OptionError
-from quadlift.training.forms import MOST_WEIGHTS
 
 DynamicsChoice = Literal["free", "bounded"]
 DecoderChoice = Literal["auto", "compressed", "coordinate"]
 TrainingChoice = Literal["default", "paper", "opinf"]
 
-MAX_LATENT_DIM = 32
-MAX_BOUNDED_DIM = 10
+MAX_LATENT_DIM = 64
+MAX_BOUNDED_DIM, MOST_WEIGHTS = 10, 1600  # past these, a step of bounded dynamics costs seconds
 MAX_DRIVE = 32
 FEWEST_SNAPSHOTS = 6
 

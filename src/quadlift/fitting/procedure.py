@@ -1,22 +1,23 @@
 """The steps of a fit, from the user's call to the summarised model."""
 
+import logging
 from typing import Any
 
-import numpy as np
-
 from quadlift.atomic import PathLike
-from quadlift.autoencoders.compressed import CompressedDecoder
 from quadlift.compression import compress
-from quadlift.data import Dataset
-from quadlift.fitting.assembly import from_candidate, from_parts, in_energy_frame
-from quadlift.fitting.decoders import choose_decoder, with_coordinate_decoder
+from quadlift.data import Dataset, split_at_gaps
+from quadlift.fitting.finishing import finish
 from quadlift.fitting.options import DecoderChoice, DynamicsChoice, Options, TrainingChoice
-from quadlift.fitting.pool import Pool
-from quadlift.fitting.search import choose, train_on_everything
+from quadlift.fitting.reference import as_in_the_paper
+from quadlift.fitting.search import search
 from quadlift.fitting.study import Study
-from quadlift.fitting.summarising import Outcome, summarised
+from quadlift.fitting.summarising import summarised
 from quadlift.model import Model
+from quadlift.preparation.record import reduce
+from quadlift.preparation.split import split
 from quadlift.work import Work, one_blas_thread
+
+_log = logging.getLogger("quadlift")
 
 
 def fit(
@@ -56,74 +57,20 @@ def fit(
         latent_dim, seed, target_error, dynamics, decoder, hidden_state, training, steps, bool(hold)
     )
     options.check_suits(data)
+    data, gaps = split_at_gaps(data)
     with Work(scheduler, progress, checkpoint) as work:
-        compressed = compress(data, work)
+        parts = split(data)
+        compressed = compress(data, work, parts.is_training)
         with one_blas_thread():
-            study = Study(data, compressed, options)
-            pool = Pool(study, options, work)
-            outcome = (_as_in_the_paper if training == "paper" else _by_search)(pool, work)
+            study = Study(data, parts, compressed, record := reduce(data, compressed, parts.training, hold))
+            _log.info(
+                "Holding out %s. The rest has %d modes, noise of %.2g and a time unit of %.3g",
+                *(parts.words, record.rank, record.noise, record.units.time_unit),
+            )
+            if training == "paper":
+                outcome = as_in_the_paper(study, options, work)
+            else:
+                found = search(study, options, work)
+                study, outcome = found.study, finish(found, options, work)
             with work.task("Testing the model", None):
-                return work.until_saved(summarised(pool, outcome))
-
-
-def _by_search(pool: Pool, work: Work) -> Outcome:
-    study, options = pool.study, pool.options
-    ranked, size_reason = choose(pool)
-    best = in_energy_frame(ranked[0].candidate)[0]
-    tested, decoder_reason = from_candidate(study, best), None
-    if options.training == "default":
-        table = pool.training_table(tested.latent_dim)
-        tested, decoder_reason = choose_decoder(study, tested, table, best.latent, options, work)
-
-    refined, table = train_on_everything(pool, ranked)
-    is_retrained = refined.form is not ranked[0].candidate.form
-    refined, centre = in_energy_frame(refined)
-    final = from_candidate(study, refined)
-    if not isinstance(tested.decoder, CompressedDecoder):
-        final = with_coordinate_decoder(study, final, table, refined.latent, options.seed, work)
-    choices = {
-        "kind": _KINDS[refined.kind],
-        "latent size": size_reason,
-        "state": study.history_reason,
-        "decoder": decoder_reason,
-    }
-    afterwards = "That data also chose among the candidates"
-    afterwards += ", and the winner was then trained on it too." if is_retrained else "."
-    return Outcome(
-        tested, final, {topic: text for topic, text in choices.items() if text}, afterwards, centre
-    )
-
-
-def _as_in_the_paper(pool: Pool, work: Work) -> Outcome:
-    from quadlift.training.paper import train_paper
-
-    study, options = pool.study, pool.options
-    assert options.latent_dim is not None
-    kept = {part.run: np.arange(part.stop) for part in study.training}
-    data = Dataset.of(study.data[number] for number in kept)
-    drive = [study.reduced.runs[number].drive[rows] for number, rows in kept.items()]
-    settings: dict[str, Any] = {"time_unit": study.reduced.units.time_unit, "hold": options.hold}
-    settings |= {} if options.steps is None else {"steps": options.steps}
-    trained = train_paper(
-        data,
-        study.compressed.scaling,
-        list(kept.values()),
-        drive,
-        options.latent_dim,
-        seed=options.seed,
-        work=work,
-        **settings,
-    )
-    model = from_parts(study, *trained, span=2.0)
-    kind = "the paper's convolutional autoencoder and one-step training."
-    return Outcome(model, model, {"kind": kind}, "This model never trained on that data.", None)
-
-
-_KINDS = {
-    "network": "networks round quadratic dynamics.",
-    "bounded network": "networks round bounded quadratic dynamics.",
-    "bounded linear": "a linear encoder and decoder round bounded quadratic dynamics.",
-    "linear": "a linear model, which forecast at least as well as the networks.",
-    "linear operator inference": "POD with linear operator inference, which did as well as the networks.",
-    "operator inference": "POD with operator inference.",
-}
+                return work.until_saved(summarised(study, outcome, gaps))

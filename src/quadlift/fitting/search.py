@@ -1,84 +1,166 @@
-"""Choose among candidates on held-out data, then train the best on all data."""
+"""Race the families in turn, cheapest first, and choose the smallest model that is as good as any."""
 
-from dataclasses import replace
+import logging
+from typing import NamedTuple
 
-from quadlift.dynamics import product_count
+import numpy as np
+
 from quadlift.errors import FitError
-from quadlift.fitting.jobs import Job
-from quadlift.fitting.pool import PLAIN_KINDS, Pool, restrained
-from quadlift.fitting.scoring import Scored, scored
-from quadlift.fitting.sizes import SizeSearch
-from quadlift.training import opinf
-from quadlift.training.forms import MOST_WEIGHTS
-from quadlift.training.objective import Candidate
-from quadlift.training.table import Table
+from quadlift.families.bounded import BOUNDED
+from quadlift.families.family import Family, Task
+from quadlift.families.learned import LEARNED
+from quadlift.families.linear import LINEAR
+from quadlift.families.opinf import OPINF
+from quadlift.families.polynomial import POLYNOMIAL
+from quadlift.families.waves import WAVES
+from quadlift.fitting.jobs import Job, Result
+from quadlift.fitting.options import Options
+from quadlift.fitting.race import Race
+from quadlift.fitting.study import Study
+from quadlift.fitting.validation import EXACT
+from quadlift.model.summary import percent
+from quadlift.preparation.hidden import unexplained_change
+from quadlift.preparation.record import Record
+from quadlift.work import Work
 
-_CLOSE = 1.5  # times the best score
-_SIMPLER = 0.97
+FAMILIES = (LINEAR, POLYNOMIAL, WAVES, LEARNED)
+
+_log = logging.getLogger("quadlift")
+_SURELY_HIDDEN = 0.15  # of the coming change, unexplained by a snapshot
+_SUSPICIOUS = 0.01  # an error beyond the noise for which a hidden state may be to blame
+_HISTORY_GAIN = 1.3  # that a history must bring for each measured direction, as it burdens the user
+_WORTH_A_STATE = 1.02
 
 
-def choose(pool: Pool) -> tuple[list[Scored], str | None]:
-    """The candidates of the right size, best first, and why that size, unless it was given."""
-    size, reason = pool.options.latent_dim, None
-    if size is None:
-        size, reason = SizeSearch(pool).choose()
+class Found(NamedTuple):
+    study: Study  # with a history, if the winner reads one
+    race: Race
+    winner: Result
+    task: Task
+    choices: dict[str, str]
+
+
+class _Search:
+    """The families' race on one study: from snapshots, or from histories."""
+
+    def __init__(self, study: Study, options: Options, work: Work) -> None:
+        self.study, self._options = study, options
+        self.race, self._target = (
+            Race(study.validation, work, study.compressed.key),
+            (options.target_error or 0) * study.spread,
+        )
+        self._task = Task(
+            study.training, options.latent_dim, options.latent_dim or options.largest_size, options.seed
+        )
+
+    @property
+    def winner(self) -> Result | None:
+        if self._options.latent_dim:  # a smaller model then gains nothing
+            return min(self.race.results, key=lambda result: max(result.value, 2 * EXACT), default=None)
+        return choose(self.race.results, self._target) if self.race.results else None
+
+    def run(self, *families: Family) -> None:
+        is_bounded = self._options.dynamics == "bounded"
+        for family in families:
+            if is_bounded and family not in (LINEAR, LEARNED):
+                continue
+            if (winner := self.winner) and not is_bounded:
+                if winner.score.held_out <= self._target:
+                    self._task = self._task._replace(largest=max(int(winner.size) - 1, 1))
+                elif self.race.is_over or self.race.best < family.reach:
+                    return
+            self._task = self._task._replace(leaders=self.race.leaders)
+            self.race.run(family, self._task)
+
+    def bound(self) -> None:
+        """Only the bounded forms of the leaders stay in the race."""
+        if winner := self.winner:
+            size = self._options.latent_dim or int(winner.size)
+            self._task = self._task._replace(largest=self._options.largest_size, leaders=self.race.leaders)
+            self.race = self.race.afresh()
+            # A bound forbids some fields, and one more state often makes up for that.
+            for extra in range(1 if self._options.latent_dim else 2):
+                self.race.run(BOUNDED, self._task._replace(size=size + extra))
+
+    def found(self, choices: dict[str, str]) -> Found:
+        if not (winner := self.winner):
+            size = self._options.latent_dim
+            raise FitError(
+                f"No model{f' of latent size {size}' * bool(size)} could be trained on this data, whose "
+                f"snapshots span {self.study.training.rank} directions. Try a smaller latent_dim."
+            )
+        if not self._options.latent_dim:
+            is_met = winner.score.held_out <= self._target
+            reason = (
+                "meets the error asked for" if is_met else "forecasts about as well as any that was tried"
+            )
+            choices = {"latent size": f"{winner.size}, the smallest that {reason}.", **choices}
+        return Found(self.study, self.race, winner, self._task, choices)
+
+
+def search(study: Study, options: Options, work: Work) -> Found:
+    choices = {"state": "read from a history, as asked."} if options.hidden_state else {}
+    chosen = _Search(study.with_history() if options.hidden_state else study, options, work)
+    if options.training == "opinf":
+        chosen.run(OPINF)
+    elif options.hidden_state is None:
+        chosen, choices = _with_or_without_history(chosen, options, work)
     else:
-        variants = range(6 if size <= 5 else 4 if size <= 8 else 2)
-        pool.add([*(("network", size, v) for v in variants), *((kind, size, 0) for kind in PLAIN_KINDS)])
-        pool.add_refined(_two_best(pool.ranked(size)))
-    ranked = _eligible(pool, size)
-    # A bound forbids some fields, and one more state often makes up for that.
-    larger = _eligible(pool, size + 1) if reason and pool.options.dynamics == "bounded" else []
-    if larger and (not ranked or _CLOSE * larger[0].score < ranked[0].score):
-        ranked, reason = larger, f"{size + 1}, one more than free dynamics need, to make up for the bound."
-    if ranked:
-        # Whatever else the score weighs, a plain model that does as well on held-out data wins.
-        close = [r for r in ranked if r.candidate.kind in PLAIN_KINDS and r.score <= _CLOSE * ranked[0].score]
-        best = min(
-            [ranked[0], *close], key=lambda r: r.error * (_SIMPLER if r.candidate.kind in PLAIN_KINDS else 1)
-        )
-        ranked = sorted(ranked, key=lambda result: result is not best)
-    if not ranked:
-        raise FitError(
-            f"No model of latent size {size} could be trained on this data, whose snapshots span "
-            f"{len(pool.study.observer.strengths)} directions. Try a smaller latent_dim."
-        )
-    return ranked, reason
+        chosen.run(*FAMILIES)
+    if options.dynamics == "bounded":
+        chosen.bound()
+    return chosen.found(choices)
 
 
-def train_on_everything(pool: Pool, ranked: list[Scored]) -> tuple[Candidate, Table]:
-    """The best leading candidate once they have trained on all data, and the table of its path."""
-    best, study = ranked[0].candidate, pool.study
-    rows = 3000 if best.size <= 3 else 1500 if best.size <= 5 else 1200
-    # Only more rows average noise out.
-    table = study.table(study.everything, rows if pool.training_table(best.size).exact_starts else 2 * rows)
-    kind = best.kind if best.kind in opinf.KINDS else "refined"
-    starts = map(restrained, _two_best(ranked))
-    jobs = [Job(kind, best.size, i, pool.options.seed, table, (), start) for i, start in enumerate(starts)]
-    # With nothing held out, one lucky replay must not decide, so the misfit counts as much as the score.
-    trained = sorted(pool.run(jobs, "Training on all data"), key=lambda r: r.score * r.candidate.error)
-    # More training can go wrong too, so the model as it stands stays in the running.
-    unchanged = scored(replace(best, latent=best.encoder(table.observed)), table)
-    return min([*trained[:1], unchanged], key=lambda result: result.score).candidate, table
+def _with_or_without_history(
+    snapshots: _Search, options: Options, work: Work
+) -> tuple[_Search, dict[str, str]]:
+    """A history burdens the user, and must earn that where no hidden state plainly shows."""
+    study, record = snapshots.study, snapshots.study.training
+    unexplained = unexplained_change(record)
+    _log.info("A snapshot leaves %s of the coming change unexplained", percent(unexplained))
+    is_hidden = unexplained > _SURELY_HIDDEN
+    may_hide = is_hidden or (record.channels is not None and (options.latent_dim or np.inf) > record.rank)
+    gain = 1.0 if is_hidden else _HISTORY_GAIN ** min(record.rank, 8)
+    snapshots.run(*FAMILIES[:2])
+    if not may_hide or snapshots.race.is_over or _beyond_noise(snapshots.winner, record) < _SUSPICIOUS:
+        snapshots.run(*FAMILIES[2:])
+        return snapshots, {}
+
+    histories = _Search(study.with_history(), options, work)
+
+    def lead() -> float:
+        """How many times better the history does, on the same windows, beyond what it must."""
+        jobs = [
+            Job((winner.candidate,), histories.study.validation) for winner in [snapshots.winner] if winner
+        ]
+        rival = next((results[0] for results in histories.race.outcomes(jobs, "Comparing") if results), None)
+        return _beyond_noise(rival, record) / _beyond_noise(histories.winner, record) / gain
+
+    histories.run(FAMILIES[0])
+    if not (is_hidden or (histories.race.is_over and lead() > 1)):
+        snapshots.run(*FAMILIES[2:])
+    if is_hidden or (lead() > 1 / gain**2 and _beyond_noise(snapshots.winner, record) > _SUSPICIOUS):
+        histories.run(*FAMILIES[1:])
+    if not lead() > 1 or (not is_hidden and _beyond_noise(snapshots.winner, record) < _SUSPICIOUS):
+        return snapshots, {}
+    words = (
+        "partly hidden, as a history forecasts better than a snapshot: start with forecast(history, times)."
+    )
+    return histories, {"state": words}
 
 
-def _eligible(pool: Pool, size: int) -> list[Scored]:
-    # Outside the span only the coordinate decoder can judge, and it needs a network's path.
-    ranked = (pool.study.leaves_span and pool.ranked(size, "network")) or pool.ranked(size)
-    if pool.options.dynamics == "free":
-        return ranked
-    if size * product_count(size, len(pool.study.reduced.units.drive_mean)) > MOST_WEIGHTS:
-        return []
-    if not pool.ranked(size, "network") and ranked and not pool.options.latent_dim:
-        pool.add(("network", size, variant) for variant in range(2))
-        ranked = pool.ranked(size)
-    starts = [result.candidate for result in ranked if result.candidate.kind not in opinf.KINDS][:2]
-    jobs = [pool.job("bounded", size, index, start) for index, start in enumerate(2 * starts)]
-    return sorted(pool.run(jobs, "Bounding the dynamics"), key=lambda result: result.score)
+def choose(results: list[Result], target: float) -> Result:
+    """The smallest that meets the target or, failing that, lies within a standard error of the best."""
+    best = min(results, key=lambda result: result.value)
+    good = [result for result in results if max(result.score.held_out, result.value) <= target] or [
+        result
+        for result in results
+        if result.value <= best.value * _WORTH_A_STATE * np.exp(best.score.standard_error(result.score))
+    ]
+    return min(good, key=lambda result: (result.size, result.value))
 
 
-def _two_best(ranked: list[Scored]) -> list[Scored]:
-    """The best and the next of its kind, if close; else a network twice, as its training is random."""
-    alike = [result for result in ranked if result.candidate.kind == ranked[0].candidate.kind]
-    close = [result for result in alike[:2] if result.score <= _CLOSE * ranked[0].score]
-    return (2 * close)[:2] if any("network" in result.candidate.kind for result in close) else close[:1]
+def _beyond_noise(result: Result | None, record: Record) -> float:
+    """Noise is only estimated, so an error far below it cannot be told from none."""
+    return float(np.sqrt(max(result.value**2 - record.noise**2, result.value**2 / 16))) if result else 1e3

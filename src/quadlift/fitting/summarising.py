@@ -1,100 +1,103 @@
-"""Test what a training produced, and attach the findings to it."""
+"""Describe the model that a fit returns: its errors, and what was chosen, dropped and tried."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
-from quadlift.fitting.assembly import encodings, from_candidate, measured_ranges
-from quadlift.fitting.assessment import is_sampled, measure, noise_level, uses_history
-from quadlift.fitting.pool import Pool
-from quadlift.fitting.scoring import LONG_RUNS, count_escapes
+from quadlift.families.family import Task
+from quadlift.families.opinf import OPINF
+from quadlift.fitting.assembly import encodings, measured_ranges
+from quadlift.fitting.assessment import Squares, of_mean, of_persistence
 from quadlift.fitting.study import Study
+from quadlift.fitting.validation import LONG_RUNS
 from quadlift.model import Model
 from quadlift.model.forecaster import Forecaster
-from quadlift.model.summary import LatentPath, Summary, TrappingBall, percent
+from quadlift.model.summary import LatentPath, Summary, TrappingBall, Trial, percent
 
 _PATH_ROWS, _PATH_RUNS = 6000, 40
-_LONGEST_CHECK = 3000  # time units
 
 
 class Outcome(NamedTuple):
-    tested: Forecaster  # has not seen the held-out data
-    final: Forecaster
-    choices: dict[str, str]
+    model: Forecaster
+    held_out: Squares  # of the model before it saw that data
+    replay: Squares
     afterwards: str  # what became of the held-out data
-    centre: np.ndarray | None  # of the trapping ball
+    escapes: int
+    choices: dict[str, str]
+    trials: tuple[Trial, ...] = ()
+    centre: np.ndarray | None = None  # of the trapping ball
 
 
-def summarised(pool: Pool, outcome: Outcome) -> Model:
-    study, final = pool.study, outcome.final
-    held_out, replay = measure(study, outcome.tested, study.held_out), measure(study, final, study.training)
-    if not (replay.reconstruction < 0.98 or replay.forecast < 0.98) or np.isnan(held_out.forecast):
+def summarised(study: Study, outcome: Outcome, gaps: str | None) -> Model:
+    model, held_out, replay, record = outcome.model, outcome.held_out, outcome.replay, study.training
+    if not min(replay.total(replay.reconstruction), replay.error) < 0.98:
         raise FitError(
-            f"Training produced nothing usable: even its own data is reconstructed "
-            f"{percent(replay.reconstruction)} off. Check that time is the first axis and that the snapshots "
-            "are close enough in time to show the motion, or try another latent_dim."
+            "Training produced nothing usable: even its own data is reconstructed "
+            f"{percent(replay.total(replay.reconstruction))} off. Check that time is the first axis and that "
+            "the snapshots are close enough in time to show the motion, or try another latent_dim."
         )
-    baseline = pool.baseline(final.latent_dim)
-    baseline_error = (
-        measure(study, from_candidate(study, baseline), study.held_out).forecast if baseline else np.inf
-    )
-    latent = [encodings(study, final, number) for number in range(len(study.data))]
-    ranges = measured_ranges(study, final, latent)
-    sampled = " (scored on a sample of the snapshots)" if is_sampled(study, study.held_out) else ""
-    start = "the history before it" if uses_history(study, final) else "one snapshot"
-    choices, target = dict(outcome.choices), pool.options.target_error
-    if "latent size" in choices and outcome.centre is not None:
-        choices["latent size"] += " Sizes were compared with free dynamics."
-    if target and held_out.forecast > target:
-        choices["latent size"] += f" This model misses the error of {percent(target)} that was asked for."
+    latent, windows = [encodings(study, model, number) for number in range(len(study.data))], held_out.windows
+    scored = ((windows.horizon == 0) & ~windows.opening & ~np.isnan(held_out.forecast)).sum()
+    is_sampled = scored < 0.8 * sum(stop - first - 1 for _, first, stop in study.split.held_out)
+    start = "the history before it" if model.needs_history or record.is_noisy else "one snapshot"
+    outliers = sum(int((~run.is_sound).sum()) for run in record.runs)
+    ranges = measured_ranges(study, model, latent)
+    notes = {
+        "gaps": gaps,
+        "outliers": f"{outliers} snapshots stand out from their neighbours, and were left out."
+        * bool(outliers),
+        "combinations": " ".join(ranges.tie_notes(model.layout)),
+    }
     summary = Summary(
-        error=held_out.forecast,
-        reconstruction_error=held_out.reconstruction,
-        noise=noise_level(study),
-        baseline_error=baseline_error,
-        mean_error=held_out.mean,
-        training_error=replay.forecast,
+        error=held_out.error,
+        reconstruction_error=held_out.total(held_out.reconstruction),
+        # What a model reproduces was not noise.
+        noise=min(record.noise / study.spread, 1.1 * replay.error)
+        * (replay.error > record.noise / study.spread / 3),
+        baseline_error=_baseline_error(study, model.latent_dim),
+        mean_error=held_out.total(of_mean(study, windows)),
+        persistence_error=held_out.total(of_persistence(study, windows)),
+        training_error=replay.error,
         measured=(
-            f"a free run from {start} through {study.split}{sampled}, by a model trained on the rest "
-            f"(only the compression saw all data). {outcome.afterwards}"
+            f"a free run from {start} through {study.split.words}"
+            f"{' (scored on a sample of the snapshots)' * int(is_sampled)}, by this model when it had been "
+            f"trained on the rest. {outcome.afterwards}"
         ),
         step=float(np.median(np.concatenate([np.diff(run.times) for run in study.data]))),
-        choices=choices,
-        sizes=pool.trials() if "latent size" in outcome.choices else (),
+        choices=outcome.choices | {topic: text for topic, text in notes.items() if text},
+        outliers=outliers,
+        sizes=outcome.trials,
         long_runs=LONG_RUNS,
-        escapes=_escapes(study, final, latent),
-        ball=None if outcome.centre is None else _ball(final, outcome.centre),
+        escapes=outcome.escapes,
+        ball=None,
         singular_values=study.compressed.singular_values,
-        paths=_paths(study, final, latent),
+        paths=_paths(study, latent),
         fingerprints=tuple(run.fingerprint for run in study.data),
     )
-    parts: dict[str, Any] = {field.name: getattr(final, field.name) for field in fields(final)}
+    parts: dict[str, Any] = {field.name: getattr(model, field.name) for field in fields(model)}
     parts["ranges"] = ranges
+    if outcome.centre is not None:
+        largest_drive = abs(model.dynamics.standardise(ranges.drive)).max(axis=0)
+        if np.isinf(radius := trapping_radius(model.dynamics.weights, outcome.centre, largest_drive)):
+            raise FitError("Rounding broke the bound on the final operators. Try another seed or latent_dim.")
+        summary = replace(summary, ball=TrappingBall(outcome.centre, radius))
     return Model(**parts, summary=summary)
 
 
-def _escapes(study: Study, model: Forecaster, latent: list[np.ndarray]) -> int:
-    runs = study.reduced.runs
-    drive = np.concatenate(
-        [run.drive[len(run.drive) - len(path) :] for run, path in zip(runs, latent, strict=True)]
-    )
-    drive[:, : study.reduced.input_count] = 0  # the inputs' mean: an extreme was never held for long
-    span = min(10 * max(run.times[-1] for run in runs), _LONGEST_CHECK)
-    return count_escapes(model.dynamics.weights, np.concatenate(latent), drive, span)
+def _baseline_error(study: Study, size: int) -> float:
+    """POD with operator inference at this size, or at the most that POD offers, with its best ridge."""
+    try:
+        with np.errstate(all="ignore"):
+            best = min(next(OPINF.propose(Task(study.training, size, size, 0))), key=study.validation.glance)
+            return study.validation.whole().score(best).held_out / study.spread
+    except np.linalg.LinAlgError:
+        return np.inf
 
 
-def _ball(model: Forecaster, centre: np.ndarray) -> TrappingBall:
-    largest_drive = abs(model.dynamics.standardise(model.ranges.drive)).max(axis=0)
-    radius = trapping_radius(model.dynamics.weights, centre, largest_drive)
-    if np.isinf(radius):
-        raise FitError("Rounding broke the bound on the final operators. Try another seed or latent_dim.")
-    return TrappingBall(centre, radius)
-
-
-def _paths(study: Study, model: Forecaster, latent: list[np.ndarray]) -> tuple[LatentPath, ...]:
+def _paths(study: Study, latent: list[np.ndarray]) -> tuple[LatentPath, ...]:
     numbers = [number for number, path in enumerate(latent) if len(path)]
     numbers = numbers[:: -(-len(numbers) // _PATH_RUNS)]
     paths = []

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from quadlift.autoencoders.compressed import CompressedDecoder
+from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder
 from quadlift.data import Run
+from quadlift.dynamics.estimation import fit_starts
 from quadlift.errors import DataError
 from quadlift.model.drive import Inputs, Schedule
 from quadlift.model.space import LatentSpace
@@ -11,8 +12,7 @@ from quadlift.model.space import LatentSpace
 NOTICEABLE_NOISE = 0.005  # of the fluctuation; above it, one snapshot makes a poor start
 _LONGEST_OPENING = 0.25  # of a run
 _MOST_ROWS = 2000
-ENCODER_WEIGHT = 0.03  # pins the directions of z that the measurements hardly show
-_NUDGE = 1e-6
+_MOST_STEPS = 12
 
 
 def history_rows(model: LatentSpace, run: Run, noise: float) -> int:
@@ -28,41 +28,36 @@ def history_rows(model: LatentSpace, run: Run, noise: float) -> int:
 def state_at(model: LatentSpace, history: Run, time: float, hold: bool) -> np.ndarray:
     """The latent state at a `time` within the history, on the path that best explains the rows nearby."""
     window, encoded = _nearby(model, history, time)
-    dynamics, (count, r) = model.dynamics, encoded.shape
-    drive = dynamics.standardise(model.drive(count, window.inputs, window.parameters))
+    count, lift, decoder = len(encoded), model.lift, model.decoder
+    base = lift.base_dim if lift else model.latent_dim
+    drive = model.dynamics.standardise(model.drive(count, window.inputs, window.parameters))
     times = np.union1d(window.times, [time])
-    rows = times.searchsorted(window.times)
     inputs = None if history.inputs is None else Inputs(history.times, history.inputs)
-    schedule = Schedule(model.layout, dynamics, times, inputs, hold)
-    parameters = np.tile([] if history.parameters is None else history.parameters, (r + 1, 1))
-    decoder = model.decoder
+    schedule = Schedule(model.layout, model.dynamics, times, inputs, hold)
+    parameters = np.array([[] if history.parameters is None else history.parameters])
+    trust = model.encoder.trust if isinstance(model.encoder, CompressedEncoder) else 1.0
     if isinstance(decoder, CompressedDecoder):
         scaled = (model.scaling.apply(window.flat(block)) for block in model.row_blocks(count))
         measured = np.concatenate([block @ decoder.modes.T for block in scaled])
 
-    def misfit(path: np.ndarray) -> np.ndarray:
-        apart = ENCODER_WEIGHT * (path - encoded).ravel()
+    def path_from(start: np.ndarray) -> np.ndarray:
+        solution = schedule.solve(lift(start, drive[:1]) if lift else start, parameters)
+        return (
+            solution.latent[0]
+            if solution.failure_time is None
+            else np.full((len(times), model.latent_dim), np.nan)
+        )
+
+    def residuals(start: np.ndarray) -> np.ndarray:
+        path = path_from(start)[times.searchsorted(window.times)]
+        apart = trust * (path - encoded)[:, :base]
         if not isinstance(decoder, CompressedDecoder):
             return apart
-        wrong = (decoder.coefficients(path, drive) - measured) / np.sqrt(model.layout.size)
-        return np.concatenate([apart, wrong.ravel()])
+        return np.hstack([apart, (decoder.coefficients(path, drive) - measured) / np.sqrt(model.layout.size)])
 
-    # Gauss-Newton on the window's first state, halving any step that does not help.
-    start, step, lowest = encoded[0], np.zeros(r), np.inf
-    state = encoded[window.times <= time][-1]
-    for _ in range(20):
-        starts = start + step + _NUDGE * np.eye(r + 1, r, -1)
-        solution = schedule.solve(starts, parameters)
-        if solution.failure_time is None:
-            here, *nudged = (misfit(path[rows]) for path in solution.latent)
-        if solution.failure_time is None and here @ here < lowest:
-            start, lowest, state = starts[0], here @ here, solution.latent[0, times.searchsorted(time)]
-            step = np.linalg.lstsq((np.array(nudged) - here).T / _NUDGE, -here)[0]
-        else:
-            step = step / 2
-        if abs(step).max() < _NUDGE:
-            break
-    return state
+    start = fit_starts(residuals, encoded[:1, :base], np.zeros(1, int), _MOST_STEPS)
+    state = path_from(start)[times.searchsorted(time)]
+    return encoded[window.times <= time][-1] if np.isnan(state).any() else state
 
 
 def _nearby(model: LatentSpace, history: Run, time: float) -> tuple[Run, np.ndarray]:

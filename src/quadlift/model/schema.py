@@ -36,7 +36,7 @@ SCHEMA: Schema = {
     "mesh": _record("Mesh", "points", "cells", "cell_types", "dimensions", "association"),
     "scaling": _record("Scaling", "mean", "scale"),
     "compressed encoder": _record(
-        "CompressedEncoder", "modes", "lags", "centre", "mixing", "network", "lift"
+        "CompressedEncoder", "modes", "lags", "centre", "mixing", "network", "lift", "trust"
     ),
     "compressed decoder": _record("CompressedDecoder", "modes", "network"),
     "network": _record("Network", "hidden", "output"),
@@ -69,6 +69,8 @@ SCHEMA: Schema = {
         "singular_values",
         "paths",
         "fingerprints",
+        "persistence_error",
+        "outliers",
     ),
     "trial": _record("Trial", "size", "kind", "error"),
     "latent path": _record("LatentPath", "times", "latent", "inputs", "parameters"),

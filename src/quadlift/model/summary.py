@@ -56,6 +56,8 @@ class Summary:
     singular_values: np.ndarray = field(repr=False)
     paths: tuple[LatentPath, ...] = field(repr=False)
     fingerprints: tuple[str, ...] = field(repr=False)  # of the runs that were trained on
+    persistence_error: float | None = None  # repeating the snapshot that a run starts from
+    outliers: int = 0  # snapshots that were left out as glitches
 
     @property
     def model_error(self) -> float:
@@ -65,7 +67,8 @@ class Summary:
     @property
     def can_forecast(self) -> bool:
         # Noise is only estimated, so a model error well below it cannot be told from none.
-        return self.model_error <= max(USABLE, self.noise / 2) and self.error < self.mean_error
+        trivial = min(self.mean_error, np.inf if self.persistence_error is None else self.persistence_error)
+        return self.model_error <= max(USABLE, self.noise / 2) and self.error < trivial
 
     @property
     def verdict(self) -> str:
@@ -116,6 +119,7 @@ class Summary:
             "reconstruction alone": self.reconstruction_error,
             "POD with operator inference": self.baseline_error,
             "predicting the mean": self.mean_error,
+            **({} if self.persistence_error is None else {"repeating the start": self.persistence_error}),
             "replaying the training data": self.training_error,
         }
 

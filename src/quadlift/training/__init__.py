@@ -1,1 +1,1 @@
-"""Ways of learning an autoencoder and its operators from data."""
+"""Refine a candidate by shooting: one least-squares problem and one loop for every family."""

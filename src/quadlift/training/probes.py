@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.dynamics.signal import DEGREE
-from quadlift.training.rollout import Steps, roll, sensitivities
+from quadlift.dynamics.law import Law
+from quadlift.dynamics.stepping import Steps, roll, sensitivities
 
-_PAIRS, _LOOKS, _SUBSTEPS = 16, 8, 3  # each pair is compared once a time unit
+_PAIRS, _LOOKS = 16, 8  # each pair is compared once a time unit
+_TOLERANCE = 1e-4
 _NUDGE = 0.05
 _TOLERATED = 10  # squared growth, past which the penalty is only logarithmic
 _LOST = 100.0  # a squared distance at which a pair tells nothing more
@@ -24,7 +25,7 @@ class Drift(NamedTuple):
 
 
 class DriftSlopes(NamedTuple):
-    """The Jacobian of the emphasised distances by weights[:, columns]."""
+    """The Jacobian of the emphasised distances by the law's unknowns."""
 
     slopes: np.ndarray
     kept: np.ndarray
@@ -46,24 +47,26 @@ class Probes:
         self._starts = np.vstack(
             [latent[rows], latent[rows] + random.normal(size=(_PAIRS, r)) * _NUDGE / np.sqrt(r)]
         )
-        restart = np.arange(2 * _PAIRS * _LOOKS) % _LOOKS == 0
-        held = np.pad(
-            np.tile(drive[rows].repeat(_LOOKS, axis=0), (2, 1))[:, None], ((0, 0), (0, DEGREE), (0, 0))
-        )
-        self._steps = Steps(restart, np.ones(len(restart)), _SUBSTEPS * ~restart, held)
+        self._steps = Steps.held(np.tile(drive[rows], (2, 1)), _LOOKS, 1.0)
 
-    def drift(self, weights: np.ndarray) -> Drift:
-        paths = roll(weights, self._steps, self._starts).reshape(2, _PAIRS, _LOOKS, -1)
+    def drift(self, law: Law) -> Drift:
+        paths = roll(law, self._steps, self._starts, _TOLERANCE, reach=20).reshape(2, _PAIRS, _LOOKS, -1)
         apart = paths[1] - paths[0]
         squared = (apart**2).sum(axis=2)
-        lost = np.logical_or.accumulate((squared > _LOST) | (abs(paths).max(axis=(0, 3)) > 20), axis=1)
+        lost = np.logical_or.accumulate(~(squared < _LOST), axis=1)
         growth = np.where(lost, _LOST, squared) / (_TOLERATED * _NUDGE**2)
         emphasis = ~lost / (1 + growth) / (_NUDGE**2 * lost.size)
-        return Drift(_TOLERATED * np.log1p(growth).mean(), apart.reshape(lost.size, -1), emphasis.ravel())
+        return Drift(
+            _TOLERATED * np.log1p(growth).mean(),
+            np.nan_to_num(apart).reshape(lost.size, -1),
+            emphasis.ravel(),
+        )
 
-    def linearise(self, weights: np.ndarray, columns: np.ndarray, drift: Drift) -> DriftSlopes:
-        r, kept = len(weights), drift.emphasis > 0
-        on_path, nudged = np.split(sensitivities(weights, self._steps, self._starts, columns)[:, :, r:], 2)
+    def linearise(self, law: Law, drift: Drift) -> DriftSlopes:
+        r, kept = len(law.weights), drift.emphasis > 0
+        on_path, nudged = np.split(
+            sensitivities(law, self._steps, self._starts, _TOLERANCE, np.eye(r))[:, :, r:], 2
+        )
         root = np.sqrt(drift.emphasis[kept])[:, None]
         return DriftSlopes(
             ((nudged[kept] - on_path[kept]) * root[:, :, None]).reshape(-1, nudged.shape[2]), kept, root

@@ -5,13 +5,15 @@ is small, and with one hidden layer its Gauss-Newton matrix factors, so that no 
 every output is ever formed for the hidden weights.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, solve_triangular
 
 from quadlift.autoencoders.compressed import Network
+from quadlift.training.cholesky import Cholesky
 from quadlift.training.tangents import Tangents
+
+AFFINE = np.empty((1, 0))  # a hidden layer with no units
 
 
 class Ridge(NamedTuple):
@@ -25,31 +27,34 @@ class Ridge(NamedTuple):
 
 
 class Regression:
-    """The network with these hidden weights that minimises Σ share ‖network(x) - y‖² + ridge ‖output‖²."""
+    """The output layer that minimises Σ share ‖network(x) - y‖² + level · ridge ‖output‖²."""
 
     def __init__(
-        self, hidden: np.ndarray, x: np.ndarray, y: np.ndarray, share: np.ndarray, ridge: Ridge
+        self, hidden: np.ndarray, x: np.ndarray, y: np.ndarray, share: np.ndarray, ridge: Ridge, level: float
     ) -> None:
         self.root, self._hidden, self.linear = np.sqrt(share)[:, None], hidden, 1 + x.shape[1]
         self._features = Network(hidden, np.empty(0)).features(x)
         self.design, self._targets = self.root * self._features, self.root * y
         self._gram, self._moment = self.design.T @ self.design, self.design.T @ self._targets
-        self.solve(ridge)
+        self._ridge = np.where(np.arange(len(self._gram)) < self.linear, *ridge)
+        self.solve(level)
 
-    def solve(self, ridge: Ridge) -> None:
-        penalty = np.where(np.arange(len(self._gram)) < self.linear, *ridge)
+    def solve(self, level: float) -> None:
+        penalty = level * self._ridge
         penalty += 1e-14 * self._gram.diagonal().max()
         self.penalty = penalty
-        self.factor = cho_factor(self._gram + np.diag(penalty), lower=True, check_finite=False)
-        output = cho_solve(self.factor, self._moment, check_finite=False)
+        self.factor = Cholesky(self._gram + np.diag(penalty))
+        output = self.factor.solve(self._moment)
         self.network = Network(self._hidden, output)
         self.residual = self.design @ output - self._targets
         self.misfit = float(np.vdot(self.residual, self.residual))
         self.cost = self.misfit + float(penalty @ (output**2).sum(axis=1))
 
-    def input_slopes(self, count: int) -> np.ndarray:
+    def slopes(self, count: int) -> np.ndarray:
         """The derivatives (rows, outputs, count) of the outputs by the first `count` inputs."""
         output = self.network.output
+        if self.linear == len(output):
+            return np.broadcast_to(output[1 : 1 + count].T, (len(self.design), output.shape[1], count))
         through = output[self.linear :, :, None] * self._hidden[1 : 1 + count].T[:, None, :]
         return output[1 : 1 + count].T + np.tensordot(self.bends(), through, 1)
 
@@ -65,21 +70,21 @@ class Regression:
 class Linearised:
     """A regression's Jacobian J by the path's unknowns and by the hidden weights, unit by unit.
 
-    JᵀJ has the blocks `hidden`, `mixed` and, for the path, Σ dzᵀ `metric` dz - `absorbed`. Each is a plain
+    JᵀJ has the blocks `hidden`, `mixed` and, for the path, Σ ‖`slopes` dz‖² - `absorbed`. Each is a plain
     product less the part that a new output layer would absorb.
     """
 
     def __init__(self, regression: Regression, slopes: np.ndarray, tangents: Tangents) -> None:
         design, (width, units) = regression.design, regression.network.hidden.shape
         outgoing, incoming = regression.network.output[regression.linear :], design[:, :width]
-        basis = solve_triangular(regression.factor[0], design.T, lower=True, check_finite=False).T
+        basis = design @ regression.factor.inverse_root()
         bends = regression.bends()
-        self._regression, self._slopes, self._tangents = regression, slopes, tangents
+        self._regression, self.slopes, self._tangents = regression, slopes, tangents
         self._outgoing, self._incoming, self._bends = outgoing, incoming, bends
 
         path_absorbed = tangents.summed(basis, slopes)
         flat = path_absorbed.reshape(-1, tangents.unknowns)
-        self.metric, self.absorbed = slopes.transpose(0, 2, 1) @ slopes, flat.T @ flat
+        self.absorbed = flat.T @ flat
 
         moves = (bends[:, :, None] * incoming[:, None, :]).reshape(len(design), units * width)
         absorbed = basis.T @ moves
@@ -91,10 +96,34 @@ class Linearised:
         mixed = mixed - by_unit @ (outgoing @ path_absorbed).transpose(1, 0, 2)
         self.mixed = mixed.reshape(units * width, tangents.unknowns)
 
-    def gradient(self, other: Regression) -> tuple[np.ndarray, np.ndarray]:
+    def gradient(self, other: Any) -> tuple[np.ndarray, np.ndarray]:
         """Jᵀ times the residuals of this or a nearby regression: the path's part and the hidden weights'."""
         own = self._regression
         pull = own.design.T @ other.residual + own.penalty[:, None] * other.network.output
-        residual = other.residual - own.design @ cho_solve(own.factor, pull, check_finite=False)
+        residual = other.residual - own.design @ own.factor.solve(pull)
         hidden = (self._bends * (residual @ self._outgoing.T)).T @ self._incoming
-        return self._tangents.pulled(np.einsum("ik,ikr->ir", residual, self._slopes)), hidden.ravel()
+        return self._tangents.pulled(np.einsum("ik,ikr->ir", residual, self.slopes)), hidden.ravel()
+
+
+class Anchor:
+    """The misfit Σ share ‖sizes (y - z)‖² to given coordinates: a regression with nothing to fit."""
+
+    def __init__(self, path: np.ndarray, y: np.ndarray, share: np.ndarray, sizes: np.ndarray) -> None:
+        self._root = np.sqrt(share)[:, None] * sizes
+        self.residual = self._root * (y - path)
+        self.cost = self.misfit = float(np.vdot(self.residual, self.residual))
+
+    def solve(self, level: float) -> None:
+        """There is no output layer."""
+
+    def linearise(self, slopes: np.ndarray, tangents: Tangents) -> "LinearisedAnchor":
+        return LinearisedAnchor(slopes * self._root[:, :, None], tangents)
+
+
+class LinearisedAnchor:
+    def __init__(self, slopes: np.ndarray, tangents: Tangents) -> None:
+        self.slopes, self._tangents = slopes, tangents
+        self.hidden, self.mixed, self.absorbed = np.empty((0, 0)), np.empty((0, tangents.unknowns)), 0.0
+
+    def gradient(self, other: Any) -> tuple[np.ndarray, np.ndarray]:
+        return self._tangents.pulled(np.einsum("ik,ikr->ir", other.residual, self.slopes)), np.empty(0)

@@ -1,7 +1,8 @@
 """Sums over a path's derivatives, which are sparse: a window moves with its own start and no other."""
 
 import numpy as np
-from scipy.linalg import block_diag
+
+from quadlift.compiled import kernel
 
 _BLOCK = 128  # rows whose intermediate products stay in the processor's cache
 
@@ -9,23 +10,22 @@ _BLOCK = 128  # rows whose intermediate products stay in the processor's cache
 class Tangents:
     """How a path moves with its unknowns: each window's start, then the weights that all windows share."""
 
-    def __init__(self, derivatives: np.ndarray, restart: np.ndarray) -> None:
-        rows, r, _ = derivatives.shape
-        self._own, self._shared = derivatives[:, :, :r].copy(), derivatives[:, :, r:].copy()
+    def __init__(self, derivatives: np.ndarray, restart: np.ndarray, size: int) -> None:
+        rows, r = len(derivatives), size
+        self._own, self._shared = derivatives[:, :, :r], derivatives[:, :, r:]
         self._firsts = np.flatnonzero(restart)
-        self._windows = list(map(slice, self._firsts, [*self._firsts[1:], rows]))
+        self._window = restart.cumsum() - 1
         self._blocks = [slice(first, first + _BLOCK) for first in range(0, rows, _BLOCK)]
         self.unknowns = r * len(self._firsts) + self._shared.shape[2]
 
     def summed(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
         """Σ over rows of left (rows, a) ⊗ (right (rows, b, r) @ dz), as (a, b, unknowns)."""
-        (rows, a), (_, b, r), count = left.shape, right.shape, self._shared.shape[2]
+        (rows, a), b, r, count = left.shape, right.shape[1], self._own.shape[2], self._shared.shape[2]
         total = np.zeros((a, b, self.unknowns))
         if not b:
             return total
-        own = (right @ self._own).reshape(rows, b * r)
-        for index, window in enumerate(self._windows):
-            total[:, :, index * r : (index + 1) * r] = (left[window].T @ own[window]).reshape(a, b, r)
+        own = self._by_window(left[:, None], (right @ self._own).reshape(rows, 1, b * r))
+        total[:, :, :-count] = own.reshape(-1, a, b, r).transpose(1, 2, 0, 3).reshape(a, b, -1)
         shared = np.zeros((a, b * count))
         for block in self._blocks:
             shared += left[block].T @ (right[block] @ self._shared[block]).reshape(-1, b * count)
@@ -37,12 +37,31 @@ class Tangents:
         starts = np.add.reduceat(np.einsum("ia,iab->ib", pull, self._own), self._firsts)
         return np.concatenate([starts.ravel(), np.tensordot(pull, self._shared)])
 
-    def squared(self, metric: np.ndarray) -> np.ndarray:
-        """Σ over rows of dzᵀ metric dz, as (unknowns, unknowns), for positive definite metrics."""
-        _, r, count = self._shared.shape
-        root = np.linalg.cholesky(metric).transpose(0, 2, 1)
+    def squared(self, root: np.ndarray) -> np.ndarray:
+        """Σ over rows of (root dz)ᵀ (root dz), as (unknowns, unknowns)."""
+        r, count = self._own.shape[2], self._shared.shape[2]
         own, shared = root @ self._own, root @ self._shared
-        starts = block_diag(*np.add.reduceat(own.transpose(0, 2, 1) @ own, self._firsts))
-        mixed = np.vstack([own[w].reshape(-1, r).T @ shared[w].reshape(-1, count) for w in self._windows])
+        total = np.zeros((self.unknowns, self.unknowns))
+        places = np.arange(self.unknowns - count).reshape(-1, r)
+        total[places[:, :, None], places[:, None]] = self._by_window(own, own)
+        total[:-count, -count:] = self._by_window(own, shared).reshape(-1, count)
         flat = shared.reshape(-1, count)
-        return np.block([[starts, mixed], [mixed.T, flat.T @ flat]])
+        total[-count:, :-count], total[-count:, -count:] = total[:-count, -count:].T, flat.T @ flat
+        return total
+
+    def _by_window(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Σ of leftᵀ right over each window's rows, for stacks of matrices."""
+        total = np.zeros((len(self._firsts), left.shape[2], right.shape[2]))
+        _add_products(np.ascontiguousarray(left), np.ascontiguousarray(right), self._window, total)
+        return total
+
+
+@kernel
+def _add_products(left: np.ndarray, right: np.ndarray, window: np.ndarray, total: np.ndarray) -> None:
+    for row in range(len(left)):
+        own = window[row]
+        for k in range(left.shape[1]):
+            for a in range(left.shape[2]):
+                factor = left[row, k, a]
+                for b in range(right.shape[2]):
+                    total[own, a, b] += factor * right[row, k, b]

@@ -12,11 +12,11 @@ from quadlift import parts
 from quadlift.autoencoders.coordinate import CoordinateDecoder, CoordinateNetwork, domains_of
 from quadlift.compression import Scaling
 from quadlift.data import Dataset
+from quadlift.networks.coordinate.points import Pool, Samples, batches
+from quadlift.networks.coordinate.soap import soap
+from quadlift.networks.descent import Descent, clip_spikes
+from quadlift.networks.rows import TrainingRows
 from quadlift.precision import exact
-from quadlift.training.descent import Descent, clip_spikes
-from quadlift.training.points import Pool, Samples, batches
-from quadlift.training.rows import TrainingRows
-from quadlift.training.soap import soap
 from quadlift.work import Work, report
 
 NETWORKS, WIDTH, DEPTH = 2, 32, 7

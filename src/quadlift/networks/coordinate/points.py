@@ -11,7 +11,7 @@ import numpy as np
 
 from quadlift.autoencoders.coordinate import CoordinateDecoder
 from quadlift.compression import Scaling
-from quadlift.training.rows import TrainingRows
+from quadlift.networks.rows import TrainingRows
 from quadlift.work import Work
 
 POOL_POINTS = 2_000_000

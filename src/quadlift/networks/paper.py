@@ -30,11 +30,12 @@ from quadlift.compression import Scaling
 from quadlift.data import Dataset
 from quadlift.dynamics import product_count, products, rk4_step
 from quadlift.dynamics.signal import interpolate
+from quadlift.networks.descent import Descent
+from quadlift.networks.rows import TrainingRows
 from quadlift.precision import exact
-from quadlift.training.descent import Descent
-from quadlift.training.rows import TrainingRows
 from quadlift.work import Work
 
+STEPS = 15_000
 CHANNELS = {1: (8, 16, 32, 64), 2: (4, 8, 16, 32, 64)}
 COARSEST_CELLS, DENSE_UNITS = 256, 32
 RATE, OPERATOR_RATE, DECAY, DECAY_STEPS = 1e-3, 5e-3, 0.8, 2000
@@ -74,7 +75,7 @@ def train_paper(
     *,
     seed: int,
     work: Work,
-    steps: int = 15_000,
+    steps: int = STEPS,
     time_unit: float = 1.0,
     hold: bool = False,
 ) -> tuple[ConvolutionalEncoder, ConvolutionalDecoder, np.ndarray]:

@@ -1,4 +1,4 @@
-"""Families of operators. Each turns its own unknowns into the one weight matrix W that all else sees."""
+"""Laws whose every path is bounded by construction."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -6,45 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quadlift.dynamics.law import Law
 from quadlift.dynamics.polynomial import in_coordinates, products, to_weights
 
-MOST_WEIGHTS = 1600  # past this, a second-order step costs seconds
 _LEAST_DAMPING = 2e-3
-
-
-@dataclass(frozen=True)
-class Free:
-    """Any values in these `columns` of W, and zeros in the others."""
-
-    weights: np.ndarray
-    columns: np.ndarray
-
-    @property
-    def unknowns(self) -> np.ndarray:
-        return self.weights[:, self.columns].ravel()
-
-    def at(self, unknowns: np.ndarray) -> "Free":
-        weights = np.zeros_like(self.weights)
-        weights[:, self.columns] = unknowns.reshape(len(weights), -1)
-        return replace(self, weights=weights)
-
-
-def linear_columns(r: int, inputs: int, parameters: int) -> np.ndarray:
-    """The terms that are linear in z and the inputs once the parameters are fixed."""
-    first, second = np.triu_indices(1 + r + inputs + parameters)
-    return np.flatnonzero((first == 0) | (second > r + inputs))
-
-
-def quadratic_columns(r: int, drive: int, leading: int) -> np.ndarray:
-    """All terms, but of z only the leading coordinates multiply each other."""
-    first, second = np.triu_indices(1 + r + drive)
-    columns = np.flatnonzero((first == 0) | (second <= leading) | (second > r))
-    # With many inputs, their products give way.
-    return (
-        columns
-        if r * len(columns) <= MOST_WEIGHTS
-        else np.flatnonzero((first == 0) | (second <= min(leading, r, 6)))
-    )
 
 
 class _Pieces(NamedTuple):
@@ -106,9 +71,10 @@ class Bounded:
     def weights(self) -> np.ndarray:
         return self._weights(self.unknowns)
 
-    @property
-    def columns(self) -> np.ndarray:
-        return np.arange(self.weights.shape[1])
+    @cached_property
+    def law(self) -> Law:
+        law = Law.quadratic(self.weights)
+        return law._replace(free=np.ones_like(law.free))
 
     @cached_property
     def slopes(self) -> np.ndarray:

@@ -1,0 +1,145 @@
+"""The base states of constructed lifts: measured ones, or the hidden ones that a linear model found."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import qr
+
+from quadlift.autoencoders.compressed import Network
+from quadlift.dynamics.law import Law, all_products
+from quadlift.dynamics.polynomial import in_coordinates, to_tensor, to_weights
+from quadlift.dynamics.stepping import roll
+from quadlift.families.family import Task
+from quadlift.families.linear import LARGEST_DENSE, LINEAR, LINEAR_PRIOR
+from quadlift.families.regression import Integrals
+from quadlift.preparation.record import Record
+from quadlift.training.candidate import Candidate, Reader
+from quadlift.training.projection import AFFINE, Regression, Ridge
+from quadlift.training.readouts import with_decoder
+
+_ROWS = 4000
+_AS_GOOD, _FOLLOWS = 1.5, 0.35  # times the least linear error, and an error
+_MEASURED_PRIOR, _HIDDEN_PRIOR = 1e-4, 1e-2  # until the evidence has spoken
+
+
+class Frame(NamedTuple):
+    """Base states that span about [-1, 1]: a candidate with only a linear law, or none yet."""
+
+    base: Candidate
+    integrals: Integrals | None  # of measured states
+
+    def candidate(self, family: str, settings: str, law: Law) -> Candidate:
+        """With this law if the states are measured, and else with its terms added to the linear ones."""
+        if not self.integrals:
+            law = law.with_weights_of(self.base.law)
+        priors = (_MEASURED_PRIOR if self.integrals else _HIDDEN_PRIOR) * roughness(law)
+        # Stiff laws have large weights by right.
+        priors = (
+            np.where(law.degrees > 1, priors, LINEAR_PRIOR)
+            / np.maximum((law.weights**2).max(axis=1), 1)[:, None]
+        )
+        settings = f"{settings} in {self.base.settings}"
+        return replace(self.base, family=family, settings=settings, form=law, priors=priors)
+
+
+def roughness(law: Law) -> np.ndarray:
+    """Of each term: priors and ridges prefer smooth laws."""
+    return np.maximum(law.degrees - 1, 0.03) ** 2.0
+
+
+def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame:
+    """The user's own channels where they are few and all are needed, as laws are sparse in them; else POD."""
+    table = record.table(_ROWS)
+    mixing, label = np.eye(size), f"{size} POD coordinates"
+    if record.channels is not None and size == record.rank:
+        independent = np.sort(qr(record.channels[:size], mode="r", pivoting=True)[1][:size])
+        mixing, label = record.channels[:size, independent], f"{size} channels"
+    values = table.coefficients[:, :size] @ mixing
+    low, high = values.min(axis=0), values.max(axis=0)
+    half = (high - low) / 2 + 1e-300
+    reader = Reader(
+        size, 0, np.zeros(size + record.drive_count), np.pad(mixing, ((0, record.drive_count), (0, 0)))
+    )
+    encoder = Network(AFFINE, np.vstack([-(low + high) / 2 / half, np.diag(1 / half)]))
+    anchors = np.linalg.norm(half[:, None] * np.linalg.pinv(mixing), axis=1)
+    law, decoder = Law.zero(size, []), Network(AFFINE, np.empty(0))
+    base = Candidate(
+        "", label, law, law.weights, reader, encoder, decoder, anchors=anchors if with_detail else None
+    )
+    states, left = base.encode(table), np.linalg.norm(record.sizes[size:])
+    base = with_decoder(replace(base, error=max(left / 10, 1e-6)), table, states, np.random.default_rng(0))
+    return Frame(replace(base, anchors=anchors, error=1e-3), Integrals(table, states, record.noise > 0))
+
+
+def hidden_frames(task: Task) -> Iterator[Frame]:
+    """From the best small linear models, in coordinates that begin with the outputs and their rates."""
+    linear = [leader for leader in task.leaders if leader.candidate.family == LINEAR.name]
+    # Long horizons show that a linear law is wrong, and only short ones whether it has enough states.
+    linear.sort(key=lambda leader: -leader.short)
+    small = {
+        c.base_dim: (c, error) for c, _, error in linear if task.record.rank < c.base_dim <= LARGEST_DENSE
+    }
+    if not small:
+        return
+    # It spends further states on imitating the nonlinearity, so the smallest that follows is the best start.
+    best = _AS_GOOD * min(error for _, error in small.values())
+    first, good = (
+        min(size for size in small if small[size][1] <= bar) for bar in (max(best, _FOLLOWS), best)
+    )
+    base = _observable(small[first][0], task.record)
+    yield Frame(base, None)
+    yield Frame(_with_memory(base, task.record), None)
+    if first + 1 < good <= 2 * first:
+        yield Frame(_observable(small[good][0], task.record), None)
+
+
+def _with_memory(base: Candidate, record: Record) -> Candidate:
+    """With one more state, which lags behind the last. Hysteresis and drift hardly show in a linear model."""
+    r, table = base.base_dim, record.table(_ROWS)
+    law = Law.zero(r + 1, all_products(2 + r + record.drive_count))
+    for term, column in zip(base.law.monomials, base.law.weights.T, strict=True):
+        law.weights[:r, law.monomials.index(tuple(i + (i > r) for i in term))] = column
+    law.weights[r, r : r + 2] = 1, -1
+    path = roll(
+        law, table.steps(table.first), np.pad(base.encode(table.take(table.first)), ((0, 0), (0, 1))), 1e-6
+    )
+    encoder = Regression(
+        AFFINE, base.reader(table), np.nan_to_num(path), table.share, Ridge(1e-6, 0.0), 1.0
+    ).network
+    encoder.output[:, :r] = base.encoder.output
+    decoder = Network(AFFINE, np.insert(base.decoder.output, 1 + r, 0, axis=0))
+    return _observable(replace(base, form=law, encoder=encoder, decoder=decoder), record, np.eye(r + 1))
+
+
+def _observable(linear: Candidate, record: Record, directions: np.ndarray | None = None) -> Candidate:
+    r, law, states = linear.base_dim, linear.law, linear.encode(record.table(_ROWS))
+    seen, rates = linear.decoder.output[1 : 1 + r, : record.rank], law.weights[:, 1 : 1 + r].T
+    if directions is None:
+        directions = np.hstack([np.linalg.matrix_power(rates, order) @ seen for order in range(r)])[:, :r]
+        root = np.linalg.qr(states - states.mean(axis=0), mode="r")
+        directions = np.linalg.solve(root, np.linalg.qr(root @ directions).Q)
+    frame = directions
+    low, high = (states @ frame).min(axis=0), (states @ frame).max(axis=0)
+    frame, offset = frame / (high - low) * 2, -(high + low) / (high - low)
+
+    quadratic = Law.zero(r, all_products(1 + r + record.drive_count)).with_weights_of(law)
+    inverse = np.linalg.inv(frame)
+    weights = to_weights(in_coordinates(to_tensor(quadratic.weights), inverse.T, -offset @ inverse))
+    encoding, decoding = linear.encoder.output @ frame, linear.decoder.output.copy()
+    encoding[0] += offset
+    decoding[1 : 1 + r] = inverse @ decoding[1 : 1 + r]
+    decoding[0] -= offset @ decoding[1 : 1 + r]
+    extended = np.hstack([np.ones((len(states), 1)), states @ frame + offset])
+    return replace(
+        linear,
+        moments=extended.T @ extended[:, 1:] / len(states),
+        settings=f"{r} hidden states",
+        form=quadratic._replace(weights=weights),
+        encoder=Network(AFFINE, encoding),
+        decoder=Network(AFFINE, decoding),
+        growth=None,
+        span=0.0,
+        trace=(),
+    )

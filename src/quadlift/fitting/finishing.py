@@ -1,0 +1,95 @@
+"""From the winner of the search to the outcome of a default fit."""
+
+from dataclasses import replace
+
+from quadlift.families.bounded import BOUNDED, in_energy_frame
+from quadlift.families.opinf import OPINF
+from quadlift.families.steady import STEADY
+from quadlift.fitting.assembly import from_candidate
+from quadlift.fitting.assessment import of_candidate
+from quadlift.fitting.decoders import choose_decoder, coordinate_decoder
+from quadlift.fitting.jobs import Result
+from quadlift.fitting.options import Options
+from quadlift.fitting.refit import refitted
+from quadlift.fitting.search import FAMILIES, Found
+from quadlift.fitting.summarising import Outcome
+from quadlift.model.summary import Trial, percent
+from quadlift.work import Work
+
+_BY_NAME = {family.name: family for family in (*FAMILIES, BOUNDED, OPINF, STEADY)}
+_LONGEST_CHECK = 3000  # time units
+
+
+def finish(found: Found, options: Options, work: Work) -> Outcome:
+    study, decoding = found.study, choose_decoder(found, options, work)
+    family = _BY_NAME[decoding.winner.candidate.family]
+    final = refitted(found, decoding.winner, family)
+    candidate, centre = in_energy_frame(final.candidate)
+    model, decoder = from_candidate(study, candidate, options.latent_dim), None
+    if decoding.is_coordinate:
+        decoder = coordinate_decoder(study, candidate, study.everything, options.seed, work)
+        model = replace(model, decoder=decoder)
+
+    choices = {"kind": f"{family.description} ({candidate.settings}).", **found.choices}
+    if options.target_error and decoding.squares.error > options.target_error:
+        choices["latent size"] += (
+            f" This model misses the error of {percent(options.target_error)} that was asked for."
+        )
+    if spare := model.latent_dim - int(final.size):
+        choices["latent size"] = (
+            f"{model.latent_dim}, as asked. The law needs {final.size}, so {spare} stay constant."
+        )
+    choices |= {"decoder": decoding.reason} if decoding.reason else {}
+    choices |= {"training": _training(found, final), "also tried": _rivals(found, final)}
+    afterwards = "That data also chose among the candidates"
+    afterwards += "." if final is decoding.winner else ", and the winner was then trained on it too."
+    validation = study.validation.whole()
+    return Outcome(
+        model,
+        decoding.squares,
+        of_candidate(study, candidate, validation.training, decoder),
+        afterwards,
+        validation.escapes(candidate, min(10 * validation.training.table.longest, _LONGEST_CHECK)),
+        {topic: text for topic, text in choices.items() if text},
+        () if options.latent_dim else _trials(found),
+        centre,
+    )
+
+
+def _training(found: Found, final: Result) -> str:
+    candidate, rows = final.candidate, sum(map(len, found.study.data))
+    if not candidate.trace:
+        return "one regression, which shooting did not improve on."
+    thinned = (
+        f" Of the {rows:,} snapshots, {candidate.rows:,} that are spread over them stood in for all."
+        * (candidate.rows < 0.9 * rows)
+    )
+    span = candidate.span * found.study.training.units.time_unit
+    steps = f"{len(candidate.trace)} steps, on windows of up to about {span:.3g}."
+    return f"{steps} It stopped as {candidate.stop}.{thinned}"
+
+
+def _rivals(found: Found, final: Result) -> str:
+    """The best of each other family, and the failures."""
+    best = {r.candidate.family: r for r in sorted(found.race.results, key=lambda result: -result.value)}
+    notes = [
+        f"{name} at size {result.size} ({percent(result.score.held_out / found.study.spread)})"
+        for name, result in best.items()
+        if name != final.candidate.family
+    ]
+    failures = found.race.failures
+    notes += [f"{len(failures)} that failed, such as {failures[0]}"] if failures else []
+    return "; ".join(notes) + "." * bool(notes)
+
+
+def _trials(found: Found) -> tuple[Trial, ...]:
+    """The best of each size that beats all smaller ones, the winner, and the largest."""
+    best = {int(r.size): r for r in sorted(found.race.results, key=lambda result: -result.value)}
+    best[int(found.winner.size)] = found.winner
+    return tuple(
+        Trial(size, result.candidate.family, result.score.held_out / found.study.spread)
+        for size, result in sorted(best.items())
+        if result is found.winner
+        or size == max(best)
+        or all(result.value < r.value for s, r in best.items() if s < size)
+    )

@@ -1,0 +1,131 @@
+"""Successive halving: screen a family's starts, then give ever more steps to ever fewer of them."""
+
+import logging
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from quadlift import parts
+from quadlift.families.family import Family, Leader, Start, Task
+from quadlift.fitting.jobs import Job, Result, cost, problem_for, run_job
+from quadlift.fitting.validation import LONG_RUNS, Validation
+from quadlift.training.marquardt import CONVERGED
+from quadlift.work import Work
+
+_log = logging.getLogger("quadlift")
+_ROWS = 400  # in the first round; they double with each
+_BUDGET = 3.0  # seconds of work for a round's leader; the nth best may take an nth of it
+_PATIENCE, _GAIN = 4, 1.1  # growing starts are screened until so many in a row gain less than this
+_LOST = 0.5  # a score at which a model has not even begun to follow the data
+_HOPELESS = 10  # times the best score
+_PAIR = 2  # jobs at a time, where one may spare the rest; not the cores, which must not change the model
+
+
+class Race:
+    """Runs families on one validation, and keeps every result and failure."""
+
+    def __init__(self, validation: Validation, work: Work, key: str) -> None:
+        self.validation, self._work, self._key = validation, work, key
+        self.results: list[Result] = []
+        self.failures: list[str] = []
+
+    @property
+    def best(self) -> float:
+        return min((result.value for result in self.results), default=np.inf)
+
+    @property
+    def is_over(self) -> bool:
+        return any(result.is_perfect for result in self.results)
+
+    @property
+    def leaders(self) -> tuple[Leader, ...]:
+        return tuple(Leader(r.candidate, r.value, r.score.short) for r in _ranked(self.results))
+
+    def afresh(self) -> "Race":
+        return Race(self.validation, self._work, self._key)
+
+    def run(self, family: Family, task: Task) -> None:
+        runners = self._screened(family, task)
+        for number, steps in enumerate(family.rounds):
+            jobs, runners = self._affordable(runners, task, steps, number), []
+            for batch in _batches(iter(jobs), family):
+                barred = [job._replace(bar=_HOPELESS * self.best) for job in batch]
+                for results in filter(None, self.outcomes(barred, f"Refining {family.name} models")):
+                    self.results += [result for result in results if result.size <= task.largest]
+                    # The last is the simplest, and goes on unless that did harm.
+                    runners.append(
+                        next(r for r in results[::-1] if r.value < 1.5 * _ranked(results)[0].value)
+                    )
+                if any(result.is_perfect and result.size <= task.largest for result in runners):
+                    return
+            runners = _ranked([result for result in runners if self._may_gain(result)])
+            runners = runners[: max(_PAIR, len(jobs) // 3)]
+
+    def outcomes(self, jobs: list[Job], label: str) -> list[tuple[Result, ...]]:
+        identities = [(job.candidates, job.steps, job.seed, job.validation.held_out.restart) for job in jobs]
+        outcomes = self._work.map(run_job, jobs, label, parts.digest([self._key, identities]))
+        for results, failure in outcomes:
+            for candidate, score, size in results:
+                _log.info(
+                    "%s, %s: %d terms, size %g, misfit %.2e after %d steps, "
+                    "score %.2e, held out %.2e, %d escapes",
+                    *(candidate.family, candidate.settings, candidate.law.free.sum(), size, candidate.error),
+                    *(len(candidate.trace), score.value, score.held_out, score.escapes),
+                )
+            if failure:
+                _log.info("Failed: %s", failure)
+                self.failures.append(failure)
+        return [outcome.results for outcome in outcomes]
+
+    def _screened(self, family: Family, task: Task) -> list[Result]:
+        """The family's starts as they stand, in the order in which they deserve work."""
+        screened: list[Result] = []
+        for batch in _batches(self._starts(family, task), family):
+            jobs = [Job(start, self.validation) for start in batch]
+            screened += [
+                r for results in self.outcomes(jobs, f"Screening {family.name} models") for r in results
+            ]
+            bests = np.minimum.accumulate([np.inf] * (1 + _PATIENCE) + [result.value for result in screened])
+            has_stalled = family.grows and bests[-1 - _PATIENCE] < min(_GAIN * bests[-1], _LOST)
+            if has_stalled or any(result.is_perfect for result in screened):
+                break
+        self.results += [result for result in screened if result.size <= task.largest]
+        # Pruning may still shrink a model that is too large, but past a perfect one only smaller ones matter.
+        largest = min((result.size for result in screened if result.is_perfect), default=2 * task.largest)
+        screened = [result for result in screened if result.size <= largest]
+        return _ranked(screened) if family.is_regressed else screened
+
+    def _starts(self, family: Family, task: Task) -> Iterator[Start]:
+        starts = family.propose(task)
+        try:
+            while start := np.errstate(all="ignore")(next)(starts, None):
+                yield start
+        except np.linalg.LinAlgError as failure:
+            self.failures.append(f"{family.name}: {failure}")
+
+    def _affordable(self, runners: list[Result], task: Task, steps: int, number: int) -> list[Job]:
+        """Cheapest first. Where the size is given, the time that other sizes would take is free."""
+        costed, record = [], task.record
+        for rank, (candidate, _, _) in enumerate(runners, 1):
+            problem = problem_for(candidate, record, _ROWS << number + (not record.exact_starts))
+            seconds = cost(candidate, record, problem, steps)
+            if seconds <= _BUDGET / rank * (3 if task.size and candidate.moments is not None else 1):
+                job = Job((candidate,), self.validation, problem, steps, (task.seed, number, rank))
+                costed.append((seconds, rank, job))
+        return [job for _, _, job in sorted(costed)]
+
+    def _may_gain(self, result: Result) -> bool:
+        """A network's training is random, and teaches it not to escape. Others would only repeat."""
+        is_stuck = result.candidate.stop == CONVERGED or result.score.escapes == LONG_RUNS
+        return result.value < _HOPELESS * self.best and bool(result.candidate.learning or not is_stuck)
+
+
+def _ranked(results: list[Result] | tuple[Result, ...]) -> list[Result]:
+    return sorted(results, key=lambda result: result.value)
+
+
+def _batches(items: Iterator, family: Family) -> Iterator[list]:
+    """Where an exact law may turn up, a few at a time."""
+    while batch := list(islice(items, _PAIR if family.is_regressed else None)):
+        yield batch

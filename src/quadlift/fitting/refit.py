@@ -1,0 +1,37 @@
+"""Train the winner, with its own settings, on everything."""
+
+import numpy as np
+
+from quadlift.families.family import Family
+from quadlift.fitting.jobs import Job, Result, problem_for
+from quadlift.fitting.search import Found
+
+_ROWS, _STEPS = 1600, 12
+_TOLERATED = 1.2  # times the winner's score, beyond a standard error
+
+
+def refitted(found: Found, winner: Result, family: Family) -> Result:
+    """More training can go wrong too, and the winner then stays as it is."""
+    candidate, record, validation = winner.candidate, found.study.everything, found.study.validation
+    if candidate.trace:
+        job = Job(
+            (candidate,),
+            validation,
+            problem_for(candidate, record, _ROWS << 2 * (not record.exact_starts), 2.0),
+            _STEPS,
+            (found.task.seed,),
+            strictness=0.0,
+        )
+    else:
+        starts = family.propose(found.task._replace(record=record, size=candidate.base_dim))
+        twin = next((twin for start in starts for twin in start if twin.settings == candidate.settings), None)
+        if twin is None:
+            return winner
+        job = Job((twin,), validation)
+    for result in sorted(
+        found.race.outcomes([job], "Training on all data")[0], key=lambda result: result.value
+    ):
+        limit = _TOLERATED * winner.value * np.exp(winner.score.standard_error(result.score))
+        if result.value <= limit and result.size <= max(winner.size, found.task.size or 0):
+            return result
+    return winner

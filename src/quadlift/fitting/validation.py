@@ -1,0 +1,181 @@
+"""The one measure of every candidate: free runs over fixed windows of held-out and training data."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from quadlift.dynamics.law import Law
+from quadlift.dynamics.stepping import Steps, roll
+from quadlift.preparation.record import Record
+from quadlift.preparation.table import Table
+from quadlift.training.candidate import Candidate
+
+LONG_RUNS = 16
+EXACT = 1e-6  # smaller errors count as equal
+_SHORTEST_HORIZON = 5.0  # about an oscillation; a third horizon lies between this and whole stretches
+_MOST_WINDOWS = 8  # of a fraction
+_BLOCKS = 12
+_ESCAPING = 10.0  # times the error, where all long runs escape
+_WORST = 3.0  # the error that a run which blows up counts as
+
+
+class Windows(NamedTuple):
+    """Rows of a table, window after window. The `opening` rows give a start, and the rest are scored."""
+
+    table: Table
+    restart: np.ndarray
+    opening: np.ndarray
+    horizon: np.ndarray  # the number of each row's horizon
+    block: np.ndarray  # and of the piece of the data in which it lies
+    weight: np.ndarray  # adds up to one over each horizon
+
+    @property
+    def origins(self) -> np.ndarray:
+        """The last opening row of each row's window."""
+        return np.flatnonzero(self.opening & ~np.roll(self.opening, -1))[self.restart.cumsum() - 1]
+
+    def at(self, horizon: int) -> "Windows":
+        rows = self.horizon == horizon
+        return Windows(self.table.take(rows), *(column[rows] for column in self[1:]))
+
+    def path(self, candidate: Candidate, is_noisy: bool, tolerance: float) -> np.ndarray:
+        """The free runs, each started as a user's would be."""
+        restart = self.restart
+        if candidate.reader.lags or is_noisy:
+            starts = candidate.estimated_starts(self.table, restart, self.opening)
+        else:
+            restart = self.opening
+            starts = candidate.encode(self.table.take(restart))
+        return roll(candidate.law, self.table.steps(restart), starts, tolerance)
+
+    def squares(self, candidate: Candidate, path: np.ndarray) -> np.ndarray:
+        """Each row's squared error; infinite after a blow-up."""
+        squares = (candidate.misses(self.table, path) ** 2).sum(axis=1) + self.table.lost
+        return np.where(self.opening, 0, np.nan_to_num(squares, nan=np.inf, posinf=np.inf))
+
+
+class Score(NamedTuple):
+    """`squares` (horizons, blocks) add up to each horizon's mean square, half of it held out."""
+
+    squares: np.ndarray
+    escapes: int
+    held_out: float  # the error of the whole held-out runs alone
+
+    @property
+    def value(self) -> float:
+        """Like an error. Short runs count too, as they tell candidates apart where chaos defeats all."""
+        return float(np.exp(np.log(self._totals).mean() / 2) * _ESCAPING ** (self.escapes / LONG_RUNS))
+
+    @property
+    def short(self) -> float:
+        return float(np.sqrt(self.squares[-1].sum()))
+
+    def standard_error(self, other: "Score") -> float:
+        """Of the logarithm of the ratio of the two values, from how the blocks disagree about it."""
+        influence = (self.squares / self._totals - other.squares / other._totals).mean(axis=0) / 2
+        return float(np.linalg.norm(influence))
+
+    @property
+    def _totals(self) -> np.ndarray:
+        return self.squares.sum(axis=1, keepdims=True) + EXACT**2
+
+
+class Validation(NamedTuple):
+    """Training data counts too: a model of a settled cycle must also explain how it got there."""
+
+    held_out: Windows
+    training: Windows
+    is_noisy: bool
+    input_count: int
+
+    @classmethod
+    def of(cls, training: Record, held_out: Record) -> "Validation":
+        opening = training.memory if training.lags or training.is_noisy else 0.0
+        rows = 3200 if opening else 800
+        longest = training.table(rows).longest
+        fractions = np.unique(np.geomspace(1, max(longest / _SHORTEST_HORIZON, 3), 3).round().astype(int))
+        unseen, seen = (
+            _windows(record, rows, opening, fractions.tolist()) for record in (held_out, training)
+        )
+        return cls(unseen, seen, training.is_noisy, training.input_count)
+
+    def whole(self) -> "Validation":
+        return self._replace(held_out=self.held_out.at(0), training=self.training.at(0))
+
+    def score(self, candidate: Candidate) -> Score:
+        by_side, held_out = [], np.inf
+        for windows in self.training, self.held_out:
+            squares = windows.squares(
+                candidate, windows.path(candidate, self.is_noisy, _tolerance(candidate))
+            )
+            by_block = np.zeros((windows.horizon.max() + 1, _BLOCKS))
+            np.add.at(
+                by_block, (windows.horizon, windows.block), windows.weight * np.minimum(squares, _WORST**2)
+            )
+            by_side.append(by_block / 2)
+            held_out = float(np.sqrt(squares[windows.horizon == 0] @ windows.weight[windows.horizon == 0]))
+        return Score(
+            np.hstack(by_side), self.escapes(candidate, min(3 * self.training.table.longest, 100)), held_out
+        )
+
+    def glance(self, candidate: Candidate) -> float:
+        """The mean squared error over the middle horizon of the held-out data: enough to pick among twins."""
+        windows = self.held_out.at(min(1, self.held_out.horizon.max()))
+        squares = windows.squares(candidate, windows.path(candidate, self.is_noisy, _tolerance(candidate)))
+        return float(windows.weight @ np.minimum(squares, _WORST**2))
+
+    def escapes(self, candidate: Candidate, span: float) -> int:
+        table = self.training.table
+        table = table.take(np.linspace(0, len(table.row) - 1, 8 * LONG_RUNS).astype(int))
+        return count_escapes(candidate.law, candidate.encode(table), table.drive, self.input_count, span)
+
+
+def _tolerance(candidate: Candidate) -> float:
+    return candidate.tolerance(10.0 if candidate.trace else 100.0)
+
+
+def count_escapes(law: Law, states: np.ndarray, drive: np.ndarray, input_count: int, span: float) -> int:
+    """How many of `LONG_RUNS` runs from perturbed states, with mean inputs, go far beyond the data."""
+    rows = np.linspace(0, len(states) - 1, LONG_RUNS).astype(int)
+    starts = states[rows] + 0.05 * states.std(axis=0) * np.random.default_rng(0).normal(
+        size=states[rows].shape
+    )
+    held = drive[rows] * (np.arange(drive.shape[1]) >= input_count)  # an extreme was never held for long
+    # Steady drift, as of an integrator, is no escape.
+    path = roll(
+        law, Steps.held(held, 2, span), starts, 1e-3, reach=(10 + span) * abs(states).max(), patience=12
+    )
+    return int(np.isnan(path[1::2, 0]).sum())
+
+
+def _windows(record: Record, most_rows: int, opening: float, fractions: list[int]) -> Windows:
+    """A tail's first window takes its opening from the rows before it."""
+    unseen = np.zeros(len(record.runs), int)
+    parts = []
+    for part in record.parts:
+        times, unseen[part.run] = record.runs[part.run].times, part.first
+        parts.append(part._replace(first=int(times.searchsorted(times[part.first] - opening))))
+    table = record.on(tuple(parts)).table(most_rows)
+    windows = []
+    for number, fraction in enumerate(fractions):
+        found = []
+        for rows in table.stretches:
+            times = table.times[rows]
+            first = min(times.searchsorted(times[0] + opening), len(rows) // 4)
+            first = min(max(first, (table.row[rows] < unseen[table.run[rows]]).sum()), len(rows) - 2)
+            progress = table.progress[rows]
+            cuts = np.unique(progress.searchsorted(np.linspace(progress[first], progress[-1], fraction + 1)))
+            for origin, last in pairwise(cuts):
+                begin = min(times.searchsorted(times[origin] - opening * (1 + 1e-9)), origin)
+                found.append((number, rows[begin : last + 1], origin - begin))
+        if number and opening and len(found) > _MOST_WINDOWS:
+            found = [found[i * len(found) // _MOST_WINDOWS] for i in range(_MOST_WINDOWS)]
+        windows += found
+    rows = np.concatenate([rows for _, rows, _ in windows])
+    place = np.concatenate([np.arange(len(rows)) - lead for _, rows, lead in windows])
+    horizon = np.concatenate([np.full(len(rows), horizon) for horizon, rows, _ in windows])
+    restart = np.concatenate([np.arange(len(rows)) == 0 for _, rows, _ in windows])
+    weight = table.share[rows] * (place > 0)
+    weight /= np.bincount(horizon, weight)[horizon]
+    return Windows(table.take(rows), restart, place <= 0, horizon, rows * _BLOCKS // len(table.row), weight)

@@ -1,0 +1,1 @@
+"""Large networks at full state size, trained by gradient steps in JAX."""

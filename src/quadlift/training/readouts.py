@@ -1,0 +1,48 @@
+"""Fit a candidate's encoder and decoder to a path that is already known."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from quadlift.preparation.table import Table
+from quadlift.training.candidate import Candidate
+from quadlift.training.objective import DECODER_RIDGE, leading_modes
+from quadlift.training.projection import Regression, Ridge
+
+_DETAIL_RIDGE = 100  # random units overfit sooner than trained ones
+_MOST_DETAIL_UNITS = 256
+_TRUST = 0.2  # the encoder's errors at neighbouring rows are far from independent
+
+
+def with_encoder(candidate: Candidate, table: Table, path: np.ndarray) -> Candidate:
+    """The encoder of coordinates that training left free, and for any, how far it can be trusted."""
+    encoder, read = candidate.encoder, candidate.reader(table)
+    if not candidate.learning and candidate.anchors is None:
+        ridge = Ridge(1 / len(path), 1 / len(path))
+        encoder = Regression(encoder.hidden, read, path, table.share, ridge, candidate.error**2).network
+    error = np.sqrt(table.share @ ((encoder(read) - path) ** 2).sum(axis=1))
+    return replace(
+        candidate, encoder=encoder, trust=float(min(_TRUST * candidate.error / (error + 1e-300), 1))
+    )
+
+
+def with_decoder(
+    candidate: Candidate, table: Table, path: np.ndarray, random: np.random.Generator
+) -> Candidate:
+    """A decoder for all modes. A nonlinear model's gets random units for those that training left out."""
+    hidden, r, level = candidate.decoder.hidden, candidate.base_dim, candidate.error**2
+    further = table.modes_for(candidate.error / 3) - (leading_modes(r) if candidate.learning else r)
+    if candidate.anchors is not None:
+        path = candidate.encode(table)
+    if further > 0 and (candidate.learning or candidate.anchors is not None):
+        count = min(4 * further + 4 * r * (not candidate.learning), len(path) // 4, _MOST_DETAIL_UNITS)
+        inputs = r + table.drive.shape[1]
+        fresh = hidden_layer(inputs, count, random) * np.geomspace(1, 1 + further / 8, count)
+        hidden, level = np.hstack([hidden, fresh]) if candidate.learning else fresh, _DETAIL_RIDGE * level
+    x = np.hstack([path, table.drive])
+    decoder = Regression(hidden, x, table.coefficients, table.share, DECODER_RIDGE, level).network
+    return replace(candidate, decoder=decoder)
+
+
+def hidden_layer(inputs: int, units: int, random: np.random.Generator) -> np.ndarray:
+    return 0.7 * random.normal(size=(1 + inputs, units)) / np.sqrt([1] + [inputs] * inputs)[:, None]
