@@ -111,9 +111,8 @@ def run_rival(rival, name, size, setting):
 
 def time_paper(name, size):
     """A cold training of a few steps, plus the remaining steps at the pace of two warm ones."""
-    from quadlift.training.paper import train_paper
-
     from quadlift.compression import compress
+    from quadlift.networks.paper import train_paper
     from quadlift.work import Work
 
     train, work = getattr(cases, name)().train, Work(progress=False, checkpoint=False)

@@ -12,7 +12,7 @@ def trained_on(monkeypatch):
     """The times that each fit was given. The quickest training stands in for the default."""
     times, fit = [], ql.fit
 
-    def quick_fit(data, latent_dim, **_):
+    def quick_fit(data, latent_dim=None, **_):
         times.append(data[0].times)
         return fit(data, latent_dim, training="opinf")
 
@@ -39,3 +39,12 @@ def test_burgers_trains_on_every_other_snapshot(quadlift, trained_on):
     assert os.path.getsize("demo/burgers.png")
     with Image.open("demo/burgers.gif") as animation:
         assert animation.n_frames > 10
+
+
+@pytest.mark.parametrize("line", ["demo reactor", "fit run.npz --training opinf --out m.quadlift"])
+def test_verbose_tells_the_story_of_that_fit_only(quadlift, trained_on, line):
+    times = np.arange(40) * 0.2
+    np.savez("run.npz", states=np.c_[np.cos(times), np.sin(times)], times=times)
+    told = quadlift(f"{line} --verbose")
+    assert told.status == 0 and "Holding out" in told.err and "operator inference, ridge" in told.err
+    assert "Holding out" not in told.out + quadlift("fit run.npz --training opinf --out m.quadlift").err

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from quadlift.training.forms import Bounded
 
 from quadlift.dynamics import products
 from quadlift.dynamics.polynomial import in_coordinates, to_tensor, to_weights
 from quadlift.dynamics.trapping import trapping_radius
+from quadlift.training.bounded import Bounded
 
 
 def test_a_damped_constant_push_has_its_equilibrium_on_the_ball():

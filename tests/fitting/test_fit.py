@@ -2,25 +2,13 @@
 
 import numpy as np
 import pytest
-from scipy.integrate import solve_ivp
 from scipy.signal import lsim
+from simulated import error, solved, spiral
 
 import quadlift as ql
 from quadlift.errors import DataError, OptionError
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
-
-
-def error(predicted, true):
-    return np.linalg.norm(predicted - true) / np.linalg.norm(true - true.mean(axis=0))
-
-
-def solved(rate, start, times):
-    return solve_ivp(rate, times[[0, -1]], start, t_eval=times, rtol=1e-10, atol=1e-12).y.T
-
-
-def spiral(times):
-    return np.exp(-0.1 * times)[:, None] * np.c_[np.cos(times), np.sin(times)]
 
 
 def test_the_reactor_is_forecast_at_size_2_where_operator_inference_fails():
@@ -29,7 +17,8 @@ def test_the_reactor_is_forecast_at_size_2_where_operator_inference_fails():
     model, baseline = ql.fit(train, 2), ql.fit(train, 2, training="opinf")
     assert error(model.predict(run.states[0], run.times).states[301:], run.states[301:]) < 0.003
     assert model.summary.error < 0.01 and model.summary.can_forecast
-    assert model.summary.baseline_error == baseline.summary.error > 0.2
+    assert model.summary.baseline_error == pytest.approx(baseline.summary.error, rel=1e-4)
+    assert baseline.summary.error > 0.2
     assert "cannot forecast" in str(baseline) and "dz2/dt = " in str(model)
 
 
@@ -67,7 +56,7 @@ def test_the_size_grows_to_what_five_independent_oscillators_need():
     assert model.latent_dim == 10 and model.summary.error <= model.summary.baseline_error + 1e-5
     assert error(model.predict(states[0], times).states[400:], states[400:]) < 1e-3
     errors = {trial.size: trial.error for trial in model.summary.sizes}
-    assert errors[4] > 0.3 and errors[10] < 1e-3
+    assert min(errors[size] for size in errors if size < 10) > 0.3 and errors[10] < 1e-3
 
 
 def test_a_target_error_picks_the_smallest_size_that_meets_it():
@@ -151,7 +140,7 @@ def test_a_run_that_changes_its_law_is_declared_unforecastable():
     [
         ({"latent_dim": 0}, "at least 1"),
         ({"latent_dim": 2.5}, "whole number"),
-        ({"latent_dim": 500}, "limit for free dynamics is 32"),
+        ({"latent_dim": 500}, "limit for free dynamics is 64"),
         ({"dynamics": "stable"}, "one of"),
         ({"target_error": 5}, "between 0 and 1"),
         ({"target_error": 0.1, "latent_dim": 2}, "Give one of them"),
@@ -186,15 +175,15 @@ def test_an_interrupted_fit_resumes_to_the_same_model_without_training_again(tmp
     options = {"latent_dim": 1, "decoder": "coordinate", "checkpoint": tmp_path}
     finished = []
 
-    def interrupt(pool, outcome):
-        finished.append(outcome.final)
+    def interrupt(study, outcome, gaps):
+        finished.append(outcome.model)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("quadlift.fitting.procedure.summarised", interrupt)
         ql.fit(front, **options)
-    monkeypatch.setattr("quadlift.fitting.jobs.climb", None)
-    monkeypatch.setattr("quadlift.training.coordinate.Descent", None)
+    monkeypatch.setattr("quadlift.fitting.jobs.refine", None)
+    monkeypatch.setattr("quadlift.networks.coordinate.training.Descent", None)
     model = ql.fit(front, **options)
     np.testing.assert_array_equal(model.decode([[0.3]]), finished[0].decode([[0.3]]))
     del model

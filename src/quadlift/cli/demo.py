@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import quadlift as ql
 from quadlift.atomic import check_writable, replacing
 from quadlift.cli.outputs import Overwrite, check_output
+from quadlift.cli.story import Verbose, telling
 from quadlift.errors import FileError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 _FOLDER = Path("demo")
 
 
-def reactor(*, out: Path = _FOLDER, overwrite: Overwrite = False) -> None:
+def reactor(*, out: Path = _FOLDER, overwrite: Overwrite = False, verbose: Verbose = False) -> None:
     """Learn an oscillating tubular reactor with two latent states, and forecast as far again.
 
     Args:
@@ -35,7 +36,7 @@ def reactor(*, out: Path = _FOLDER, overwrite: Overwrite = False) -> None:
 
     print("Fitting the reactor from t = 0 to 60, to forecast it until t = 120.", flush=True)
     train = ql.Dataset.of([earlier])
-    comparison = _fit_and_compare(train, ql.Dataset.of([later]), 2, model_path)
+    comparison = _fit_and_compare(train, ql.Dataset.of([later]), 2, model_path, verbose)
     print(
         f"Past the training data, the forecast is {100 * comparison.evaluation.error:.3g}% off.", flush=True
     )
@@ -46,7 +47,7 @@ def reactor(*, out: Path = _FOLDER, overwrite: Overwrite = False) -> None:
     print(f"\nWrote {', '.join(names)} in {out}")
 
 
-def burgers(*, out: Path = _FOLDER, cells: int | None = None) -> None:
+def burgers(*, out: Path = _FOLDER, cells: int | None = None, verbose: Verbose = False) -> None:
     """Learn a shock that crosses a 2D grid with one latent state, and test between its snapshots.
 
     Args:
@@ -58,7 +59,7 @@ def burgers(*, out: Path = _FOLDER, cells: int | None = None) -> None:
     run = (ql.problems.burgers() if cells is None else ql.problems.burgers(cells))[0]
     print("Fitting every other snapshot of Burgers' equation, to forecast those between them.", flush=True)
     between = run[[0, *range(1, len(run), 2)]]
-    comparison = _fit_and_compare(ql.Dataset.of([run[::2]]), ql.Dataset.of([between]), 1, model_path)
+    comparison = _fit_and_compare(ql.Dataset.of([run[::2]]), ql.Dataset.of([between]), 1, model_path, verbose)
     error = comparison.evaluation.error
     print(f"From the first snapshot, the forecast of those in between is {100 * error:.3g}% off.", flush=True)
     ql.plots.save(ql.plots.states(comparison), figure)
@@ -88,10 +89,11 @@ def _prepare(folder: Path, names: tuple[str, ...]) -> list[Path]:
 
 
 def _fit_and_compare(
-    train: "ql.Dataset", test: "ql.Dataset", latent_dim: int, path: Path
+    train: "ql.Dataset", test: "ql.Dataset", latent_dim: int, path: Path, verbose: bool
 ) -> "ql.plots.Comparison":
     start = time.perf_counter()
-    model = ql.fit(train, latent_dim)
+    with telling(verbose):
+        model = ql.fit(train, latent_dim)
     print(f"Fitted in {time.perf_counter() - start:.0f} s.\n\n{model}\n", flush=True)
     model.save(path)
     return ql.plots.compare(model, test)

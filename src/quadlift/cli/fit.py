@@ -11,6 +11,7 @@ import quadlift as ql
 from quadlift.cli.options import UNAIDED, DataFiles, Flag, Progress, Reading, given
 from quadlift.cli.outputs import Overwrite, check_output
 from quadlift.cli.recognition import is_model
+from quadlift.cli.story import Verbose, telling
 from quadlift.errors import OptionError
 
 
@@ -55,6 +56,7 @@ def fit(
     out: Path,
     overwrite: Overwrite = False,
     no_checkpoint: Flag = False,
+    verbose: Verbose = False,
     fitting: Fitting = _UNTUNED,
     reading: Reading = UNAIDED,
 ) -> None:
@@ -76,6 +78,7 @@ def fit(
     if sys.stdout.isatty():  # whoever watches can stop a fit to the wrong columns
         print(told, end="\n\n")
         told = ""
-    model = ql.fit(data, **options)
+    with telling(verbose):
+        model = ql.fit(data, **options)
     model.save(out)
     print(*filter(None, (str(model), told, f"Wrote {out}")), sep="\n\n")

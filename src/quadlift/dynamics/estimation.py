@@ -40,6 +40,8 @@ def fit_starts(
                 break
         after = costs(here)
         # Where the step did just what it promised, the problem is linear and already solved.
-        if not (np.minimum(abs(after - promised), before - after) > _SETTLED * after + 1e-16).any():
+        with np.errstate(invalid="ignore"):  # a window that blows up has no gain
+            gains = np.minimum(abs(after - promised), before - after)
+        if not (gains > _SETTLED * after + 1e-16).any():
             break
     return starts

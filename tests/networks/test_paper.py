@@ -6,7 +6,7 @@ from quadlift.autoencoders.convolutional import ConvolutionalDecoder
 from quadlift.compression import measure_scaling
 from quadlift.data import Dataset
 from quadlift.dynamics import products, rk4_step
-from quadlift.training import paper
+from quadlift.networks import paper
 from quadlift.work import Work
 
 

@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from quadlift.training.coordinate import _has_converged, _without_networks, train_coordinate_decoder
-from quadlift.training.rows import TrainingRows
 
 from quadlift import problems
 from quadlift.compression import measure_scaling
 from quadlift.data import Dataset
-from quadlift.training import points
+from quadlift.networks.coordinate import points
+from quadlift.networks.coordinate.training import _has_converged, _without_networks, train_coordinate_decoder
+from quadlift.networks.rows import TrainingRows
 from quadlift.work import Work
 
 

@@ -2,10 +2,10 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
-from quadlift.training.descent import Descent, clip_spikes
-from quadlift.training.soap import soap
 
 from quadlift.errors import FitError
+from quadlift.networks.coordinate.soap import soap
+from quadlift.networks.descent import Descent, clip_spikes
 
 
 def test_plain_steps_follow_their_own_batches_and_rates():
