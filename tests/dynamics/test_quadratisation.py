@@ -52,7 +52,7 @@ def test_van_der_pol_needs_one_more_state_and_stays_on_its_manifold():
     path = solve(weights, start, times, NO_INPUTS, none).latent[0]
     np.testing.assert_allclose(path[:100, :2], van_der_pol(times[:100]), atol=1e-6)
     np.testing.assert_allclose(path, lift(path[:, :2], np.empty((len(path), 0))), atol=1e-7)
-    nudged = solve(weights, start + [0, 0, 0.1], times[:60], NO_INPUTS, none).latent[0, -1:]
+    nudged = solve(weights, start + 0.1 * np.eye(3)[2], times[:60], NO_INPUTS, none).latent[0, -1:]
     np.testing.assert_allclose(nudged, lift(nudged[:, :2], none), atol=1e-7)
 
 

@@ -34,7 +34,7 @@ def _propose(task: Task) -> Iterator[Start]:
         choices = [axes, np.vstack([axes, diagonals])] if 1 < len(axes) <= 3 else [axes]
         choices += list(axes[1:2, None]) if record.lags else []
         for number, directions in enumerate(choices):
-            most = min((task.largest - r) // (2 * len(directions)), 30)
+            most = min(max(task.largest - r, 0) // (2 * len(directions)), 30)
             for harmonics in sorted({most, *([min(1, most), min(4, most)] if number == 0 else [])} - {0}):
                 law = Law.zero(r, linear_monomials(r, record), _FREQUENCY * directions, harmonics)
                 yield from _start(

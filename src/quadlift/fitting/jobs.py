@@ -30,9 +30,17 @@ class Result(NamedTuple):
         return self.score.value
 
     @property
+    def is_exact(self) -> bool:
+        """Whether it leaves only rounding, which chaos magnifies along the longest training runs."""
+        score = self.score
+        return self.value < 2 * EXACT or (
+            max(score.held_out, self.candidate.error) < EXACT and not score.escapes
+        )
+
+    @property
     def is_perfect(self) -> bool:
         """Whether it leaves only rounding, or only noise."""
-        return self.value < 2 * EXACT or (
+        return self.is_exact or (
             self.candidate.is_white
             and self.candidate.stop == CONVERGED
             and self.value < _AT_THE_NOISE * self.candidate.error

@@ -156,7 +156,8 @@ def choose(results: list[Result], target: float) -> Result:
     good = [result for result in results if max(result.score.held_out, result.value) <= target] or [
         result
         for result in results
-        if result.value <= best.value * _WORTH_A_STATE * np.exp(best.score.standard_error(result.score))
+        if result.is_exact
+        or result.value <= best.value * _WORTH_A_STATE * np.exp(best.score.standard_error(result.score))
     ]
     return min(good, key=lambda result: (result.size, result.value))
 

@@ -8,6 +8,7 @@ _ORDER = 8  # of the differences
 _LAGS = 24
 _PASSES = 3
 _STANDS_OUT = 8  # typical steps
+_UNEXPLAINED = 0.8  # of a glitch's height, by the row with the most similar sides
 _NEAR, _AROUND = 2, 8  # rows on each side that give the expected value, and the typical step
 
 
@@ -29,16 +30,29 @@ def outliers(values: np.ndarray, with_ends: bool = True) -> np.ndarray:
     """The rows of (time, channels) where a value stands far out from those on both sides (Hampel's test)."""
     if len(values) <= 2 * _AROUND + 1:
         return np.zeros(len(values), bool)
-
-    def running_median(x: np.ndarray, reach: int, mode: str) -> np.ndarray:
-        padded = np.pad(x, ((reach, reach), (0, 0)), mode)  # type: ignore[call-overload]
-        return np.sort(sliding_window_view(padded, 2 * reach + 1, axis=0))[:, :, reach]
-
     steps = abs(np.diff(values, axis=0, append=values[-2:-1]))
     # A quantised or settled signal has typical steps of zero.
-    typical = running_median(steps, _AROUND, "reflect") + 0.1 * steps.mean(axis=0)
-    expected = running_median(values, _NEAR, "reflect" if with_ends else "edge")
+    typical = _running_median(steps, _AROUND, "reflect") + 0.1 * steps.mean(axis=0)
+    expected = _running_median(values, _NEAR, "reflect" if with_ends else "edge")
     return (abs(values - expected) > _STANDS_OUT * typical + 1e-9).any(axis=1)
+
+
+def unrepeated(runs: list[np.ndarray], suspects: list[np.ndarray]) -> list[np.ndarray]:
+    """Without the system's own spikes, which come again wherever the rows on both sides are alike."""
+    values, found = np.concatenate(runs), np.concatenate(suspects)
+    if not len(rows := np.flatnonzero(found)):
+        return suspects
+    from scipy.spatial import KDTree
+
+    sides = np.stack([np.roll(values, shift, axis=0) for shift in (1, -1)], axis=1)
+    places = sides.reshape(len(values), -1)
+    nearest = KDTree(places).query(places[rows], 2)[1]
+    twins = np.where(nearest[:, 0] == rows, nearest[:, 1], nearest[:, 0])
+    to_twin, to_sides = (
+        np.linalg.norm(values[rows] - other, axis=1) for other in (values[twins], sides[rows].mean(axis=1))
+    )
+    found[rows] = to_twin > _UNEXPLAINED * to_sides
+    return np.split(found, np.cumsum([len(run) for run in runs[:-1]], dtype=int))
 
 
 def faint_outliers(values: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -50,7 +64,9 @@ def faint_outliers(values: np.ndarray, known: np.ndarray) -> np.ndarray:
             break
         nodes = sliding_window_view(rows, width)
         sizes = abs(_differences(nodes.astype(float), values[nodes]))
-        sizes = (sizes / (np.median(sizes, axis=0) + 1e-9)).max(axis=1)
+        # A clean signal's differences vary by decades along it, where those of noise do not.
+        usual = np.maximum(np.median(sizes, axis=0), _running_median(sizes, _AROUND, "reflect"))
+        sizes = (sizes / (usual + 1e-9)).max(axis=1)
         is_peak = sizes == sliding_window_view(np.pad(sizes, _NEAR), width).max(axis=1)
         found[nodes[is_peak & (sizes > _STANDS_OUT), _NEAR]] = True
     return found
@@ -60,6 +76,11 @@ def is_white(residuals: np.ndarray) -> bool:
     """Whether no more than a few percent of these (rows, outputs) carries over to the next rows."""
     carried = max(abs(np.vdot(residuals[lag:], residuals[:-lag])) for lag in (1, 2, 3))
     return bool(carried < (0.02 + 2.5 / np.sqrt(residuals.size)) * np.vdot(residuals, residuals))
+
+
+def _running_median(values: np.ndarray, reach: int, mode: str) -> np.ndarray:
+    padded = np.pad(values, ((reach, reach), (0, 0)), mode)  # type: ignore[call-overload]
+    return np.sort(sliding_window_view(padded, 2 * reach + 1, axis=0))[:, :, reach]
 
 
 def _differences(times: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from quadlift.data import Dataset
 from quadlift.dynamics import Dynamics
 from quadlift.dynamics.signal import spline
 from quadlift.model.history import NOTICEABLE_NOISE
-from quadlift.preparation.noise import faint_outliers, outliers, white_noise
+from quadlift.preparation.noise import faint_outliers, outliers, unrepeated, white_noise
 from quadlift.preparation.split import Part
 from quadlift.preparation.table import Series, Table, tabulate
 
@@ -128,8 +128,9 @@ def reduce(data: Dataset, compressed: Compressed, training: tuple[Part, ...], ho
     channels = compressed.modes if size <= FEW_CHANNELS else None
     watched = [c[:, :_LEADING_MODES] if channels is None else c @ channels for c in coefficients]
     # Faint glitches and those at a run's ends are easily mistaken, and are sought only among others.
-    glitches = [outliers(values, with_ends=False) for values in watched]
-    if sum(rows.sum() for rows in glitches) > len(glitches):
+    spikes = [outliers(values, with_ends=False) for values in watched]
+    glitches = unrepeated(watched, spikes)
+    if np.concatenate(glitches).sum() > max(len(glitches), np.concatenate(spikes).sum() / 2):
         glitches = [faint_outliers(values, outliers(values)) for values in watched]
     runs = [
         Series(run.times - run.times[0], c, units.standardise(d), lost / size, ~rows)

@@ -8,6 +8,7 @@ import numpy as np
 
 from quadlift.dynamics.law import Law
 from quadlift.dynamics.polynomial import in_coordinates, products, to_weights
+from quadlift.training.cholesky import Cholesky
 
 _LEAST_DAMPING = 2e-3
 
@@ -37,8 +38,6 @@ class Bounded:
         cls, weights: np.ndarray, latent: np.ndarray, drive: np.ndarray, random: np.random.Generator
     ) -> "Bounded":
         """A bounded field that is close to the given one on these latent states and round them."""
-        from scipy.optimize import least_squares
-
         (_, r), q = latent.shape, drive.shape[1]
         sizes = [int(np.prod(shape)) for shape in _shapes(r, q)]
         start = np.concatenate(
@@ -63,9 +62,19 @@ class Bounded:
                 [(cls(unknowns, r, q).slopes @ root).reshape(len(start), -1).T, 1e-3 * np.eye(len(start))]
             )
 
-        return cls(
-            least_squares(misfit, start, slopes, method="lm", max_nfev=max(3000 // len(start), 10)).x, r, q
-        )
+        # By the normal equations, as SciPy's solvers take minutes over a thousand unknowns.
+        unknowns, misses, damping, jacobian = start, misfit(start), 1e-3, None
+        for _ in range(max(3000 // len(start), 10)):
+            if jacobian is None:
+                jacobian = slopes(unknowns)
+                matrix = jacobian.T @ jacobian
+            damped = matrix + damping * np.diag(matrix.diagonal())
+            trial = unknowns - Cholesky(damped).solve(misses @ jacobian)
+            if np.linalg.norm(found := misfit(trial)) < np.linalg.norm(misses):
+                unknowns, misses, damping, jacobian = trial, found, max(damping / 5, 1e-10), None
+            else:
+                damping *= 10
+        return cls(unknowns, r, q)
 
     @property
     def weights(self) -> np.ndarray:
