@@ -18,6 +18,8 @@ _SPELLINGS = re.compile(
     rf"|(?P<date>({DAY})([T, ]+\d\d?:\d\d.*)?)"
     r"|(?P<clock>\d+:\d\d(:\d\d)?([.,:]\d+)?)"
 )
+_TWELVE_HOURS = re.compile(r"\b(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?([AaPp])\.?[Mm]\b\.?")
+_WITH_DAYS = re.compile(r"\b(\d+) days?,? (\d\d?)(?=:\d\d)")
 
 Lines = dict[int, str]  # by line number
 Kind = Literal["number", "date", "clock", None]
@@ -32,6 +34,13 @@ class Rows:
 
     def at(self, row: int) -> str:
         return f"{self.source}, line {list(self.lines)[row]}"
+
+
+def with_plain_clocks(text: str) -> str:
+    """Turn "1:30 PM" into 13:30 and "1 days 01:00" into 25:00, so that no space divides a clock's cell."""
+    if re.search(r"\d\s?[AaPp]\.?[Mm]\b", text[: 2**16]):
+        text = _TWELVE_HOURS.sub(lambda m: f"{int(m[1]) % 12 + 12 * (m[3] in 'Pp'):02}{m[2]}", text)
+    return _WITH_DAYS.sub(lambda m: str(24 * int(m[1]) + int(m[2])), text) if " day" in text else text
 
 
 def split(line: str, separator: str) -> list[str]:

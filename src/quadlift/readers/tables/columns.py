@@ -3,7 +3,6 @@
 import io
 import re
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -12,12 +11,11 @@ from quadlift.errors import FileError
 from quadlift.readers.contents import Variable
 from quadlift.readers.tables.cells import Rows, kind, usual_kind
 from quadlift.readers.tables.dates import clock_column, date_column
+from quadlift.readers.tables.numbers import Column, with_gaps_noted
 
 _NUMBER_LIKE = re.compile(r"[^A-Za-z]*\d.*")  # such as 1,234.5 or 12 kg, but not a label like run1
 # Before 3.1, pandas gets the last bit of a number wrong unless it is asked not to.
 _EXACT = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["3", "1"] else {}
-
-Column = Variable | np.ndarray | str  # values, the codes of text labels, or the reason why it is neither
 
 
 def parse_columns(rows: Rows) -> list[Column]:
@@ -45,14 +43,6 @@ def parse_columns(rows: Rows) -> list[Column]:
 
 def labels_of(column: pd.Series) -> np.ndarray:
     return pd.factorize(column)[0]
-
-
-def with_gaps_noted(values: np.ndarray, at: Callable[[int], str]) -> Variable:
-    gaps = np.isnan(values)
-    if gaps.any() and not gaps.all():  # a column that is missing throughout is a mask
-        fault = f"{at(int(gaps.argmax()))}: a value is missing. Fill it in or remove the row."
-        return Variable((values,), fault=fault)
-    return Variable((values,))
 
 
 def _decimal_mark(rows: Rows) -> str:

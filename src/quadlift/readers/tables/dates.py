@@ -8,17 +8,8 @@ import pandas as pd
 from quadlift.readers.contents import Variable
 from quadlift.readers.tables.cells import DAY, Rows
 
-_TWELVE_HOURS = re.compile(r"\b(\d\d?)(:\d\d(?::\d\d(?:[.,]\d+)?)?)\s?([AaPp])\.?[Mm]\b\.?")
-_WITH_DAYS = re.compile(r"\b(\d+) days?,? (\d\d?)(?=:\d\d)")
 _ORDERS = ("%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %m %y", "%m %d %y")
 _NAMED_MONTHS = ("%d %b %Y", "%d %B %Y", "%d %b %y", "%b %d %Y", "%B %d %Y")
-
-
-def with_plain_clocks(text: str) -> str:
-    """Turn "1:30 PM" into 13:30 and "1 days 01:00" into 25:00, so that no space divides a clock's cell."""
-    if re.search(r"\d\s?[AaPp]\.?[Mm]\b", text[: 2**16]):
-        text = _TWELVE_HOURS.sub(lambda m: f"{int(m[1]) % 12 + 12 * (m[3] in 'Pp'):02}{m[2]}", text)
-    return _WITH_DAYS.sub(lambda m: str(24 * int(m[1]) + int(m[2])), text) if " day" in text else text
 
 
 def clock_column(column: pd.Series, rows: Rows) -> Variable:

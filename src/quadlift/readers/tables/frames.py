@@ -7,8 +7,9 @@ import pandas as pd
 
 from quadlift.errors import FileError
 from quadlift.readers.contents import Contents, Variable
-from quadlift.readers.tables.columns import Column, labels_of, with_gaps_noted
+from quadlift.readers.tables.columns import labels_of
 from quadlift.readers.tables.headings import named_columns
+from quadlift.readers.tables.numbers import Column, with_gaps_noted
 from quadlift.readers.tables.text import table_in
 
 

@@ -12,7 +12,7 @@ from quadlift.errors import FileError
 from quadlift.readers.contents import Contents, Variable
 from quadlift.readers.naming import PLAIN_TIME_NAME, TIME_NAME, name_and_unit
 from quadlift.readers.tables.cells import COMMENT, SEPARATORS, Lines, Rows, kind, split
-from quadlift.readers.tables.columns import Column
+from quadlift.readers.tables.numbers import Column
 
 _WORD = re.compile(r'"[^"]*"|[^\s\[(]+(?:\s*[\[(][^\])]*[\])])*|\S+')  # "t [s]" is one heading
 # Headings with spaces in them are padded, but one that is too long for its field has one space after it.

@@ -7,11 +7,19 @@ from pathlib import Path
 from quadlift.errors import FileError
 from quadlift.readers.contents import Contents
 from quadlift.readers.naming import TIME_NAME
-from quadlift.readers.tables.cells import COMMENT, SEPARATORS, Lines, Rows, kind, split, usual_kind
-from quadlift.readers.tables.columns import parse_columns
-from quadlift.readers.tables.dates import with_plain_clocks
+from quadlift.readers.tables.cells import (
+    COMMENT,
+    SEPARATORS,
+    Lines,
+    Rows,
+    kind,
+    split,
+    usual_kind,
+    with_plain_clocks,
+)
 from quadlift.readers.tables.dialects import as_plain_table
 from quadlift.readers.tables.headings import find_header, named_columns, with_stated_times
+from quadlift.readers.tables.numbers import plain_columns
 
 _SAMPLE_ROWS = 40
 _WORDS = re.compile(r"(?!(?i:n/?a|null|none)$)[^\W\d_]\D+")  # but not a spelling of "missing"
@@ -43,7 +51,11 @@ def table_in(text: str, source: str, separators: tuple[str, ...] = SEPARATORS) -
     body = {n: line for n, line in body.items() if not _is_caption(line, separator, len(rows[0]))}
     rows = _usual_rows(list(body.values())[:: -max(1, len(body) // _SAMPLE_ROWS)], separator)
     data = Rows(source, separator, body, rows)
-    table = named_columns(parse_columns(data), find_header(above, data))
+    if (columns := plain_columns(data)) is None:
+        from quadlift.readers.tables.columns import parse_columns
+
+        columns = parse_columns(data)
+    table = named_columns(columns, find_header(above, data))
     return with_stated_times(table, above, separator)
 
 
