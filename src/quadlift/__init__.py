@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from quadlift.exporting import to_casadi as to_casadi
     from quadlift.exporting import to_control as to_control
     from quadlift.fitting import fit as fit
+    from quadlift.inference import calibrate as calibrate
+    from quadlift.inference import place_sensors as place_sensors
     from quadlift.model import Model as Model
     from quadlift.model import load as load
     from quadlift.readers import read as read
@@ -31,6 +33,7 @@ _EXPORTS = {
     "evaluation": ["Evaluation", "evaluate"],
     "exporting": ["export", "to_casadi", "to_control"],
     "fitting": ["fit"],
+    "inference": ["calibrate", "place_sensors"],
     "model": ["Forecast", "Inputs", "Model", "load"],
     "readers": ["read"],
     "reporting": ["report"],

@@ -74,6 +74,19 @@ def test_names_and_units_stay_text(tmp_path):
     ]
 
 
+def test_units_in_a_table_reach_the_fmu_through_a_saved_model(tmp_path):
+    rows = "".join(f"{t},{t + 1},{t * t},{-t},3\n" for t in range(5))
+    (tmp_path / "run.csv").write_text(f"time [s],level [m],heat [K],flow [l/s],mass [kg]\n{rows}")
+    model_of(like=ql.read(tmp_path / "run.csv", inputs="flow", parameters="mass")).save(
+        tmp_path / "m.quadlift"
+    )
+    variables = fmpy.read_model_description(
+        exported(ql.load(tmp_path / "m.quadlift"), tmp_path)
+    ).modelVariables
+    expected = {"level": "m", "heat": "K", "flow": "l/s", "mass": "kg"}
+    assert {v.name: v.unit for v in variables if v.name in expected} == expected
+
+
 def test_a_state_is_saved_and_restored_and_a_blow_up_is_an_error(tmp_path):
     path = exported(model_of(lambda z, _: z**2, (1.0,), layout_of(()), span=0.5), tmp_path)
     description = fmpy.read_model_description(path)

@@ -13,6 +13,7 @@ from cyclopts import App, CycloptsError, Parameter
 from quadlift.cli import cache, demo
 from quadlift.cli.analyse import analyse
 from quadlift.cli.assess import evaluate, report
+from quadlift.cli.calibrate import calibrate
 from quadlift.cli.export import export
 from quadlift.cli.fit import fit
 from quadlift.cli.inspection import info, show
@@ -72,7 +73,17 @@ def application() -> App:
     demos.command(demo.reactor, sort_key=0)
     demos.command(demo.burgers, sort_key=1)
     app.command(demos)
-    verbs: list[Callable[..., None]] = [info, fit, show, predict, evaluate, report, analyse, export]
+    verbs: list[Callable[..., None]] = [
+        info,
+        fit,
+        show,
+        predict,
+        evaluate,
+        report,
+        analyse,
+        calibrate,
+        export,
+    ]
     for place, verb in enumerate(verbs, 1):
         app.command(verb, sort_key=place)
     return app

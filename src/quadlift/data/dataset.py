@@ -84,6 +84,7 @@ class Dataset:
             input_names,
             parameter_names,
             dict(labels[0].axis_units),
+            dict(description.column_units),
         )
         sources = description.sources or [_source(run) for run in fields]
         self._runs = tuple(

@@ -29,7 +29,8 @@ class Description:
     `name` is the field name of states given as one array. `dims` and `axes` have an entry for each
     axis of a snapshot; `channel_names` label its last axis and `axis_labels` the others, and `axis_units`
     go by dimension name. `sources` has a string for each run that changes whenever the run's stored values
-    do, which lets an interrupted fit skip its first pass.
+    do, which lets an interrupted fit skip its first pass. `column_units` go by the name of an input, a
+    parameter or a channel.
     """
 
     name: str = "states"
@@ -44,3 +45,4 @@ class Description:
     sources: tuple[str, ...] = ()
     axis_units: dict[str, str] = field(default_factory=dict)
     axis_labels: dict[str, tuple[tuple[str, ...], ...]] = field(default_factory=dict)
+    column_units: dict[str, str] = field(default_factory=dict)

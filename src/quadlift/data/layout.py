@@ -34,6 +34,7 @@ class Layout:
     input_names: tuple[str, ...] = ()
     parameter_names: tuple[str, ...] = ()
     axis_units: dict[str, str] = dataclasses.field(default_factory=dict)
+    column_units: dict[str, str] = dataclasses.field(default_factory=dict)  # of inputs, parameters, channels
 
     @cached_property
     def slices(self) -> dict[str, slice]:
@@ -44,8 +45,11 @@ class Layout:
     def size(self) -> int:
         return sum(field.size for field in self.fields)
 
-    def flatten(self, states: Any, what: str = "states", rows: Any = None) -> np.ndarray:
-        """(..., size) from states with any leading axes. Errors name `what`, and rows by `rows` if given."""
+    def flatten(self, states: Any, what: str = "states", rows: Any = None, gaps: bool = False) -> np.ndarray:
+        """(..., size) from states with any leading axes. Errors name `what`, and rows by `rows` if given.
+
+        With `gaps`, the values are not checked, so any may be NaN.
+        """
         arrays = self._arrays(states, what)
         leading = {a.shape[: a.ndim - len(f.shape)] for a, f in zip(arrays, self.fields, strict=True)}
         if len(leading) > 1:
@@ -60,7 +64,8 @@ class Layout:
         flat = np.empty((math.prod(batch), self.size))
         for field, array in zip(self.fields, arrays, strict=True):
             values = array.reshape(len(flat), math.prod(field.shape))
-            self.check_values(field, values, row_name)
+            if not gaps:
+                self.check_values(field, values, row_name)
             if field.mask is not None:
                 values = values[:, ~field.mask.ravel()]
             target = flat[:, self.slices[field.name]]

@@ -56,6 +56,16 @@ def in_coordinates(tensor: np.ndarray, frame: np.ndarray, offset: np.ndarray) ->
     return np.tensordot(np.linalg.inv(frame), substitution.T @ tensor @ substitution, 1)
 
 
+def with_tangent(weights: np.ndarray, parameters: int) -> np.ndarray:
+    """The W of the states (z, δz) under the drive (inputs, parameters, δparameters): it is quadratic too."""
+    tensor, r = to_tensor(weights), len(weights)
+    width = tensor.shape[1]
+    places = np.eye(width + r + parameters)
+    own, change = places[np.r_[: 1 + r, 1 + 2 * r : width + r]], np.zeros((width, len(places)))
+    change[1 : 1 + r], change[width - parameters :] = places[1 + r : 1 + 2 * r], places[width + r :]
+    return to_weights(np.concatenate([own.T @ tensor @ own, 2 * own.T @ tensor @ change]))
+
+
 def rk4_step(field: Callable[[Array, float], Array], state: Array, step: Array) -> Array:
     """One classical Runge-Kutta step; `field(state, fraction)` is the rate at 0, 0.5 or 1 of the step."""
     first = field(state, 0.0)

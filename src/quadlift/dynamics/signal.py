@@ -24,6 +24,9 @@ class Signal(NamedTuple):
         powers = (times - self.breaks[index])[..., None] ** np.arange(self.pieces.shape[1])
         return np.einsum("...k,...kc->...c", powers, self.pieces[index])
 
+    def for_kernels(self) -> "Signal":
+        return Signal(*(np.array(part, np.float64, order="C") for part in self))
+
 
 NO_INPUTS = Signal(np.zeros(1), np.zeros((1, 1, 0)))
 

@@ -58,7 +58,7 @@ def solve(
 
     Paths that continue earlier ones have their growth judged against the `origins` of those.
     """
-    terms, times, inputs = Terms.of(weights), _own(times), Signal(*map(_own, inputs))
+    terms, times, inputs = Terms.of(weights), _own(times), inputs.for_kernels()
     latent = np.empty((len(starts), len(times), len(weights)))
     for number, path in enumerate(latent):
         size = _size((starts if origins is None else origins)[number])
@@ -70,11 +70,17 @@ def solve(
     return Solution(latent)
 
 
-def step(terms: Terms, state: np.ndarray, span: float, drive: np.ndarray) -> float | None:
-    """Move `state` in place over `span` with the drive held. Returns the time of a blow-up, if any."""
-    return _follow(terms, NO_INPUTS, drive, state, np.array([span]), np.empty((1, len(state))), _size(state))[
-        1
-    ]
+def step(
+    terms: Terms,
+    state: np.ndarray,
+    span: float,
+    constants: np.ndarray,
+    inputs: Signal = NO_INPUTS,
+    now: float = 0.0,
+) -> float | None:
+    """Move `state` in place over `span`, under `inputs` and `constants`. Returns the time of a blow-up."""
+    path = np.empty((1, len(state)))
+    return _follow(terms, inputs, constants, state, np.array([now + span]), path, _size(state), now)[1]
 
 
 def _follow(
@@ -85,10 +91,11 @@ def _follow(
     times: np.ndarray,
     path: np.ndarray,
     size: float,
+    now: float = 0.0,
 ) -> tuple[int, float | None]:
     """Fill `path`, and move `state` along it. Returns the rows done, and the time of a blow-up."""
     taylor = _kernels()
-    status, now, done = taylor.PAUSED, 0.0, 0
+    status, done = taylor.PAUSED, 0
     while status == taylor.PAUSED:
         before = now
         status, now, done = taylor.advance(

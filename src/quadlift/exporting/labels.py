@@ -55,15 +55,18 @@ def output_labels(layout: Layout, entries: np.ndarray) -> list[Label]:
         indices = np.column_stack(np.unravel_index(cells, field.shape or (1,))).tolist()
         for entry, part, index in zip(wanted.tolist(), parts, indices, strict=True):
             name = _cell_name(field, index, len(layout.fields) == 1) + (".re", ".im")[part] * field.is_complex
-            labels[entry] = Label(name, field.unit or _unit_in(name))
+            channel = field.channel_names[index[-1]] if field.channel_names else name
+            labels[entry] = Label(name, field.unit or _unit_of(channel, layout))
     return [labels[entry] for entry in entries.tolist()]
 
 
 def drive_labels(layout: Layout) -> tuple[list[Label], list[Label]]:
     """Those of the inputs, and of the parameters."""
-    return [Label(name, _unit_in(name)) for name in layout.input_names], [
-        Label(name, _unit_in(name)) for name in layout.parameter_names
-    ]
+    inputs, parameters = (
+        [Label(name, _unit_of(name, layout)) for name in names]
+        for names in (layout.input_names, layout.parameter_names)
+    )
+    return inputs, parameters
 
 
 def distinct(names: Iterable[str], legal: Callable[[str], str]) -> list[str]:
@@ -78,10 +81,10 @@ def distinct(names: Iterable[str], legal: Callable[[str], str]) -> list[str]:
     return list(found)
 
 
-def _unit_in(name: str) -> str | None:
-    """That of a column named like "speed [m/s]"."""
-    found = re.search(r" \[([^][]+)\]$", name)
-    return found[1] if found else None
+def _unit_of(name: str, layout: Layout) -> str | None:
+    """As its file gave it, or from a name like "speed [m/s]". The u[0] of an array has the unit of u."""
+    found, units = re.search(r" \[([^][]+)\]$", name), layout.column_units
+    return found[1] if found else units.get(name) or units.get(name.rpartition("[")[0])
 
 
 def _cell_name(field: Field, index: list[int], is_alone: bool) -> str:

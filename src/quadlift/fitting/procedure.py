@@ -7,6 +7,7 @@ from quadlift.atomic import PathLike
 from quadlift.compression import compress
 from quadlift.data import Dataset, split_at_gaps
 from quadlift.fitting.finishing import finish
+from quadlift.fitting.innovations import with_noise_model
 from quadlift.fitting.options import DecoderChoice, DynamicsChoice, Options, TrainingChoice
 from quadlift.fitting.reference import as_in_the_paper
 from quadlift.fitting.search import search
@@ -73,4 +74,4 @@ def fit(
                 found = search(study, options, work)
                 study, outcome = found.study, finish(found, options, work)
             with work.task("Testing the model", None):
-                return work.until_saved(summarised(study, outcome, gaps))
+                return work.until_saved(with_noise_model(summarised(study, outcome, gaps), data))

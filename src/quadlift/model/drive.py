@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quadlift.data import Layout, Run
+from quadlift.data import Layout
 from quadlift.data.arrays import numeric
 from quadlift.data.columns import check_index, in_order, sampled
 from quadlift.dynamics import Dynamics
@@ -161,15 +161,14 @@ class Schedule:
             latent[:, done:stop], state, done = paths[:, :-1], paths[:, -1], int(stop)
         return Solution(latent)
 
-    def bridge_from(self, history: Run) -> "Schedule":
-        """The schedule from the end of a history without gaps to the start of this one."""
-        ends, inputs = np.array([history.times[-1], self.times[0]]), self._given
-        if history.inputs is not None and self.inputs is not None and not callable(inputs):
+    def bridge(self, time: float, last_inputs: np.ndarray | None, is_next_sample: bool) -> "Schedule":
+        """The schedule from an earlier `time` until this one, whose inputs may leave out that step."""
+        ends, inputs = np.array([time, self.times[0]]), self._given
+        if last_inputs is not None and self.inputs is not None and not callable(inputs):
             inputs = inputs if isinstance(inputs, Inputs) else Inputs(self.times, self.inputs)
             is_covered = self._signal.breaks[0] <= (ends[0] - ends[1]) / self._dynamics.time_unit
-            is_next_sample = ends[1] - ends[0] <= 1.5 * np.diff(history.times).max(initial=0)
             if is_next_sample and not is_covered:
-                inputs = Inputs(ends, np.array([history.inputs[-1], self.inputs[0]]))
+                inputs = Inputs(ends, np.array([last_inputs, self.inputs[0]]))
         return Schedule(self._layout, self._dynamics, ends, inputs, self.hold)
 
     def _legs(self) -> Iterator[tuple[float, float, Signal]]:

@@ -24,7 +24,7 @@ from quadlift.model.drive import (
     plain_list,
 )
 from quadlift.model.forecast import Forecast
-from quadlift.model.history import state_at
+from quadlift.model.history import estimate_at
 from quadlift.model.memory import within_memory
 from quadlift.model.space import LatentSpace
 
@@ -110,11 +110,13 @@ class Forecaster(LatentSpace):
         begin = schedule.times[0]
         run = stretch_until(run, begin)
         end = run.times[-1]
-        start = state_at(self, run, min(begin, end), schedule.hold)
+        start = estimate_at(self, run, min(begin, end), schedule.hold).latent
         misfit = self._history_misfit(run, start) if begin >= end else 0.0
+        bridge = None
         if begin > end:
-            start = self._from_latent(start, schedule.bridge_from(run), run.parameters).latent[-1]
-        return _announce(replace(self._from_latent(start, schedule, run.parameters, at), start_misfit=misfit))
+            is_next_sample = begin - end <= 1.5 * np.diff(run.times).max(initial=0)
+            bridge = schedule.bridge(end, None if run.inputs is None else run.inputs[-1], is_next_sample)
+        return self._onward(start, bridge, schedule, run.parameters, at, misfit)
 
     def integrate(
         self, z0: ArrayLike, times: ArrayLike, inputs: InputsLike = None, parameters: ArrayLike | None = None
@@ -130,20 +132,13 @@ class Forecaster(LatentSpace):
 
         It is meant for control loops, so it spends no time on checking the trained range.
         """
-        terms, means, scales = self._stepping
         layout, unit = self.layout, self.dynamics.time_unit
         state = plain_list(z, len(self.dynamics.weights)) or self._checked_latent(z, "z", ranks=(1,))
-        held = plain_list(inputs, len(layout.input_names))
-        fixed = plain_list(parameters, len(layout.parameter_names))
-        if held is None or fixed is None:
-            drive = self.drive(1, inputs, parameters)[0].tolist()
-        else:
-            drive = held + fixed
+        drive = self._standard_drive(inputs, parameters)
         if not (isinstance(dt, float) and 0 <= dt <= LONGEST_FORECAST * unit):
             dt = checked_step(dt, layout, self.dynamics)
-        standard = [(value - mean) / scale for value, mean, scale in zip(drive, means, scales, strict=True)]
         moved = np.array(state, float)
-        failure_time = solution.step(terms, moved, dt / unit, np.array(standard))
+        failure_time = solution.step(self.terms, moved, dt / unit, drive)
         if self.doubts:
             warnings.warn(" ".join(self.doubts), ExtrapolationWarning, stacklevel=2)
         if failure_time is not None:
@@ -157,14 +152,35 @@ class Forecaster(LatentSpace):
             checked_values(parameters, "parameters", self.layout.parameter_names, None)
         )
 
-    @cached_property
-    def _stepping(self) -> tuple[solution.Terms, list[float], list[float]]:
-        dynamics = self.dynamics
-        return (
-            solution.Terms.of(dynamics.weights),
-            dynamics.drive_mean.tolist(),
-            dynamics.drive_scale.tolist(),
+    def _standard_drive(self, inputs: Any, parameters: Any) -> np.ndarray:
+        """The drive at one moment, checked and standardised; for plain numbers, in a microsecond."""
+        held = plain_list(inputs, len(self.layout.input_names))
+        fixed = plain_list(parameters, len(self.layout.parameter_names))
+        drive = (
+            self.drive(1, inputs, parameters)[0].tolist() if held is None or fixed is None else held + fixed
         )
+        means, scales = self._drive_units
+        return np.array(
+            [(value - mean) / scale for value, mean, scale in zip(drive, means, scales, strict=True)]
+        )
+
+    @cached_property
+    def _drive_units(self) -> tuple[list[float], list[float]]:
+        return self.dynamics.drive_mean.tolist(), self.dynamics.drive_scale.tolist()
+
+    def _onward(
+        self,
+        start: np.ndarray,
+        bridge: Schedule | None,
+        schedule: Schedule,
+        parameters: Any,
+        at: Any = None,
+        misfit: float = 0.0,
+    ) -> Forecast:
+        """The announced forecast from an estimate, which first crosses the `bridge` if it lies earlier."""
+        if bridge is not None:
+            start = self._from_latent(start, bridge, parameters).latent[-1]
+        return _announce(replace(self._from_latent(start, schedule, parameters, at), start_misfit=misfit), 4)
 
     def _history_misfit(self, history: Run, state: np.ndarray) -> float:
         last = history[-1:]
@@ -228,7 +244,7 @@ class Forecaster(LatentSpace):
         )
 
 
-def _announce(forecast: Forecast) -> Forecast:
+def _announce(forecast: Forecast, stacklevel: int = 3) -> Forecast:
     if forecast.warnings:
-        warnings.warn(" ".join(forecast.warnings), ExtrapolationWarning, stacklevel=3)
+        warnings.warn(" ".join(forecast.warnings), ExtrapolationWarning, stacklevel=stacklevel)
     return forecast

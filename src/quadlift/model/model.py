@@ -3,13 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import ArrayLike
 
 from quadlift.atomic import PathLike
+from quadlift.data import Dataset
 from quadlift.model import archive
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.summary import Summary
 from quadlift.work import saving
+
+if TYPE_CHECKING:
+    from quadlift.model.filtering import Filter
 
 _MOST_EQUATIONS, _MOST_TERMS = 12, 100  # that leave room on a screen for the summary
 
@@ -23,6 +29,28 @@ class Model(Forecaster):
     @cached_property
     def doubts(self) -> tuple[str, ...]:
         return () if self.summary.can_forecast else (self.summary.verdict,)
+
+    def filter(
+        self,
+        history: Dataset | None = None,
+        sensors: ArrayLike | None = None,
+        noise: ArrayLike | None = None,
+        parameters: ArrayLike | None = None,
+        *,
+        hold: bool | None = None,
+    ) -> "Filter":
+        """A tracker of the state, to be given readings as they come.
+
+        Args:
+            history: whole snapshots to begin from, as for `forecast`. They are not required.
+            sensors: indices into a flat snapshot, if only those values are read.
+            noise: the standard deviation of all readings or of each, in their units; by default the fit's.
+            parameters: by default those of the history.
+            hold: whether an input holds until the next update, or moves linearly; by default as in training.
+        """
+        from quadlift.model.filtering import Filter
+
+        return Filter(self, self.summary, history, sensors, noise, parameters, hold)
 
     def save(self, path: PathLike) -> None:
         with saving(self):

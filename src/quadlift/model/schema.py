@@ -13,10 +13,27 @@ def _record(kind: str, *fields: str, **renamed: str) -> Record:
 
 SCHEMA: Schema = {
     "model": _record(
-        "Model", "layout", "scaling", "encoder", "decoder", "dynamics", "memory", "ranges", "summary"
+        "Model",
+        "layout",
+        "scaling",
+        "encoder",
+        "decoder",
+        "dynamics",
+        "memory",
+        "ranges",
+        "summary",
+        "noise_model",
     ),
     "layout": _record(
-        "Layout", "fields", "named", "clock", "mesh", "input_names", "parameter_names", "axis_units"
+        "Layout",
+        "fields",
+        "named",
+        "clock",
+        "mesh",
+        "input_names",
+        "parameter_names",
+        "axis_units",
+        "column_units",
     ),
     "field": _record(
         "Field",
@@ -50,6 +67,7 @@ SCHEMA: Schema = {
     "picture": _record("Picture", "entry", "pixel", "gain", "offset"),
     "layers": _record("Layers", "convolutions", "dense"),
     "dynamics": _record("Dynamics", "weights", "time_unit", "drive_mean", "drive_scale", "hold"),
+    "noise model": _record("NoiseModel", "spread", "process", "readings", "rest", "error"),
     "ranges": _record("Ranges", "latent", "drive", "misfit", "ties"),
     "summary": _record(
         "Summary",

@@ -1,7 +1,7 @@
 """The way between the user's states and a model's latent ones, in both directions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +15,11 @@ from quadlift.compression import Scaling
 from quadlift.data import Dataset, Layout, Run
 from quadlift.dynamics import Dynamics
 from quadlift.dynamics.lift import Lift
+from quadlift.dynamics.solution import Terms
 from quadlift.errors import DataError, OptionError
 from quadlift.model.drive import checked_rows, finite_numbers
 from quadlift.model.memory import within_memory
+from quadlift.model.noise import NoiseModel
 from quadlift.model.ranges import Ranges
 
 Encoder = CompressedEncoder | ConvolutionalEncoder
@@ -37,6 +39,7 @@ class LatentSpace:
     dynamics: Dynamics
     memory: float  # the stretch of a history from which the state is estimated
     ranges: Ranges
+    noise_model: NoiseModel | None = field(default=None, kw_only=True)
 
     @property
     def latent_dim(self) -> int:
@@ -46,6 +49,15 @@ class LatentSpace:
     def lift(self) -> Lift | None:
         """How z is constructed from its first entries, unless all of it was learned."""
         return self.encoder.lift if isinstance(self.encoder, CompressedEncoder) else None
+
+    @property
+    def base_dim(self) -> int:
+        """How many of the latent states are free."""
+        return self.lift.base_dim if self.lift else self.latent_dim
+
+    @cached_property
+    def terms(self) -> Terms:
+        return Terms.of(self.dynamics.weights)
 
     @property
     def history_span(self) -> float:

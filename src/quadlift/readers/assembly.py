@@ -94,10 +94,20 @@ def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> D
         parameters = values.parameters(choice)
         labels = values.column_labels(choice, choice.parameters, parameters[0].size)
         description = replace(description, parameter_names=labels)
+    description = replace(description, column_units=_column_units(choice))
     if like:
         description = _as_picked(description, like, options)
     runs = fields if states.named else next(iter(fields.values()))
     return Dataset(runs, times, inputs, parameters, states.coordinates, description=description)
+
+
+def _column_units(choice: Choice) -> dict[str, str]:
+    units = {}
+    for name in (*choice.states, *choice.inputs, *choice.parameters):
+        variable = choice.contents.variables[name]
+        if variable.unit:
+            units |= dict.fromkeys(variable.channels or [values.label(choice, name)], variable.unit)
+    return units
 
 
 def _as_picked(description: Description, like: Layout, options: Options) -> Description:
