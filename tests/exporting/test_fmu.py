@@ -75,7 +75,7 @@ def test_names_and_units_stay_text(tmp_path):
 
 
 def test_units_in_a_table_reach_the_fmu_through_a_saved_model(tmp_path):
-    rows = "".join(f"{t},{t + 1},{t * t},{-t},3\n" for t in range(5))
+    rows = "".join(f"{t},{0.5**t},{t * t},{1 / (1 + t)},3\n" for t in range(5))
     (tmp_path / "run.csv").write_text(f"time [s],level [m],heat [K],flow [l/s],mass [kg]\n{rows}")
     model_of(like=ql.read(tmp_path / "run.csv", inputs="flow", parameters="mass")).save(
         tmp_path / "m.quadlift"

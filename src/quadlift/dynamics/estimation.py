@@ -4,16 +4,19 @@ from collections.abc import Callable
 
 import numpy as np
 
-_NUDGE = 1e-5
-_SETTLED = 1e-3  # of the cost
-
 
 def fit_starts(
-    residuals: Callable[[np.ndarray], np.ndarray], guesses: np.ndarray, firsts: np.ndarray, steps: int
+    residuals: Callable[[np.ndarray], np.ndarray],
+    guesses: np.ndarray,
+    firsts: np.ndarray,
+    steps: int,
+    settled: float = 1e-3,
+    nudge: float = 1e-5,
 ) -> np.ndarray:
     """Gauss-Newton on many windows at once, each halving any step that does not help it.
 
-    `residuals` maps starts (windows, r) to (rows, values), and windows begin at the rows `firsts`.
+    `residuals` maps starts (windows, r) to (rows, values), and windows begin at the rows `firsts`. It stops
+    when steps gain less than the share `settled` of the cost.
     """
 
     def costs(misses: np.ndarray) -> np.ndarray:
@@ -22,7 +25,7 @@ def fit_starts(
     starts, here, identity = guesses, residuals(guesses), np.eye(guesses.shape[1])
     window = np.searchsorted(firsts, np.arange(len(here)), "right") - 1
     for _ in range(steps):
-        slopes = np.stack([residuals(starts + _NUDGE * unit) - here for unit in identity], axis=1) / _NUDGE
+        slopes = np.stack([residuals(starts + nudge * unit) - here for unit in identity], axis=1) / nudge
         slopes, before = np.nan_to_num(slopes), costs(here)
         moves, promised = np.empty_like(starts), np.empty(len(starts))
         for index, (slope, miss) in enumerate(
@@ -42,6 +45,6 @@ def fit_starts(
         # Where the step did just what it promised, the problem is linear and already solved.
         with np.errstate(invalid="ignore"):  # a window that blows up has no gain
             gains = np.minimum(abs(after - promised), before - after)
-        if not (gains > _SETTLED * after + 1e-16).any():
+        if not (gains > settled * after + 1e-16).any():
             break
     return starts

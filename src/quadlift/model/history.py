@@ -17,7 +17,7 @@ from quadlift.model.space import LatentSpace
 NOTICEABLE_NOISE = 0.005  # of the fluctuation; above it, one snapshot makes a poor start
 _LONGEST_OPENING = 0.25  # of a run
 _MOST_ROWS = 2000
-_MOST_STEPS = 12
+_MOST_STEPS, _SETTLED, _NUDGE = 20, 1e-12, 1e-6  # forecasts are exact enough to converge fully
 _MEDIAN_SIZE = 0.6745  # of a standard normal number
 _NOISIER = 4.0  # a ratio of variances that a short history does not show by chance
 
@@ -128,7 +128,9 @@ def _best_path(model: LatentSpace, history: Run, sound: Run, time: float, hold: 
             return apart
         return np.hstack([apart, misses(path) / np.sqrt(model.layout.size)])
 
-    path = path_from(fit_starts(residuals, encoded[:1, :base], np.zeros(1, int), _MOST_STEPS))
+    path = path_from(
+        fit_starts(residuals, encoded[:1, :base], np.zeros(1, int), _MOST_STEPS, _SETTLED, _NUDGE)
+    )
     if np.isnan(path).any():
         return _Window(window, path[rows], encoded[window.times <= time][-1], encoded)
     return _Window(window, path[rows], path[times.searchsorted(time)], misses(path[rows]))

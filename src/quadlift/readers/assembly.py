@@ -102,7 +102,7 @@ def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> D
 
 
 def _column_units(choice: Choice) -> dict[str, str]:
-    units = {}
+    units: dict[str, str] = {}
     for name in (*choice.states, *choice.inputs, *choice.parameters):
         variable = choice.contents.variables[name]
         if variable.unit:
