@@ -50,10 +50,12 @@ def to_weights(tensor: np.ndarray) -> np.ndarray:
 
 
 def in_coordinates(tensor: np.ndarray, frame: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    """The tensor of the same dynamics in z, given that in y = frame @ z + offset."""
-    substitution = np.eye(tensor.shape[1], dtype=frame.dtype)
-    substitution[1 : 1 + len(frame), : 1 + len(frame)] = np.column_stack([offset, frame])
-    return np.tensordot(np.linalg.inv(frame), substitution.T @ tensor @ substitution, 1)
+    """The tensor of the same dynamics in z, given that in y = frame @ z + offset. All may be stacks."""
+    r, width, stack = frame.shape[-1], tensor.shape[-1], frame.shape[:-2]
+    substitution = np.tile(np.eye(width, dtype=frame.dtype), (*stack, 1, 1, 1))
+    substitution[..., 0, 1 : 1 + r, : 1 + r] = np.concatenate([offset[..., None], frame], axis=-1)
+    substituted = (substitution.mT @ tensor @ substitution).reshape(*stack, r, -1)
+    return (np.linalg.inv(frame) @ substituted).reshape(tensor.shape)
 
 
 def with_tangent(weights: np.ndarray, parameters: int) -> np.ndarray:

@@ -11,6 +11,7 @@ from quadlift.dynamics.polynomial import in_coordinates, products, to_weights
 from quadlift.training.cholesky import Cholesky
 
 _LEAST_DAMPING = 2e-3
+_AT_ONCE = 64  # derivatives
 
 
 class _Pieces(NamedTuple):
@@ -88,9 +89,8 @@ class Bounded:
     @cached_property
     def slopes(self) -> np.ndarray:
         """The derivatives (unknowns, *W.shape), exact by a complex step."""
-        return np.array(
-            [self._weights(self.unknowns + 1e-30j * unit).imag * 1e30 for unit in np.eye(len(self.unknowns))]
-        )
+        nudges = np.array_split(1e-30j * np.eye(len(self.unknowns)), 1 + len(self.unknowns) // _AT_ONCE)
+        return np.concatenate([self._weights(self.unknowns + some).imag * 1e30 for some in nudges])
 
     def at(self, unknowns: np.ndarray) -> "Bounded":
         return replace(self, unknowns=unknowns)
@@ -102,18 +102,20 @@ class Bounded:
 
     def _pieces(self, unknowns: np.ndarray) -> _Pieces:
         shapes = _shapes(self.latent_dim, self.drive_dim)
-        parts = np.split(unknowns, np.cumsum([np.prod(shape) for shape in shapes[:-1]]))
-        return _Pieces(*(part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)))
+        parts = np.split(unknowns, np.cumsum([np.prod(shape) for shape in shapes[:-1]]), axis=-1)
+        return _Pieces(
+            *(part.reshape(*part.shape[:-1], *shape) for part, shape in zip(parts, shapes, strict=True))
+        )
 
     def _weights(self, unknowns: np.ndarray) -> np.ndarray:
         r, width = self.latent_dim, 1 + self.latent_dim + self.drive_dim
         rotations, damping, forcing, frame, centre = self._pieces(unknowns)
-        tensor, y = np.zeros((r, width, width), unknowns.dtype), slice(1, 1 + r)
-        tensor[:, :, y] = rotations - rotations.T
-        tensor[:, 0, y] -= damping @ damping.T + _LEAST_DAMPING * np.eye(r)
+        tensor, y = np.zeros((*frame.shape[:-1], width, width), unknowns.dtype), slice(1, 1 + r)
+        tensor[..., y] = rotations - rotations.swapaxes(-1, -3)
+        tensor[..., 0, y] -= damping @ damping.mT + _LEAST_DAMPING * np.eye(r)
         outside = np.r_[0, 1 + r : width]
-        tensor[:, outside[:, None], outside] = forcing
-        return to_weights(in_coordinates(tensor, frame, -frame @ centre))
+        tensor[..., outside[:, None], outside] = forcing
+        return to_weights(in_coordinates(tensor, frame, -(frame @ centre[..., None])[..., 0]))
 
 
 def _shapes(r: int, drive: int) -> list[tuple[int, ...]]:
