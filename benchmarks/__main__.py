@@ -7,9 +7,15 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import comparison, features, large, paper
+from benchmarks import comparison, features, large, paper, suggestions
 
-PARTS = {"rivals": comparison, "paper": paper, "features": features, "large": large}
+PARTS = {
+    "rivals": comparison,
+    "paper": paper,
+    "features": features,
+    "large": large,
+    "suggestions": suggestions,
+}
 
 
 def main():

@@ -1,6 +1,7 @@
 """Real models with known dynamics, built in a moment and without training."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from quadlift.data import Dataset, Field, Layout
 from quadlift.dynamics import Dynamics, product_count, products
 from quadlift.errors import ExtrapolationWarning
 from quadlift.model import Model, Summary
+from quadlift.model.bands import Bands, Growth
+from quadlift.model.coverage import Coverage
 from quadlift.model.ranges import Ranges
 from quadlift.model.summary import LatentPath, Trial
 
@@ -92,6 +95,16 @@ def model_of(rate=spiral, start=(0.5, 0.0), like=None, *, drives=None, span=30.0
         paths.append(LatentPath(times, latent, inputs, drive[m:]))
     visited = np.concatenate([path.latent for path in paths])
     return assemble(np.array([visited.min(axis=0), visited.max(axis=0)]), tuple(paths))
+
+
+def with_bands(model, error=0.01, noise=0.0):
+    """As if its error had grown evenly to `error` over its runs, on data as new as its own."""
+    paths = model.summary.paths
+    drives = [np.hstack([p.inputs, np.tile(p.parameters, (len(p.times), 1))]) for p in paths]
+    points = np.hstack([np.vstack([p.latent for p in paths]), model.dynamics.standardise(np.vstack(drives))])
+    coverage = Coverage(points[::5], 0.01)
+    growth = Growth(np.array([1e-9, np.ptp(paths[0].times)]), np.array([0, error]), 1.0)
+    return replace(model, bands=Bands(growth, growth, noise, None, coverage, coverage.novelty(points).max()))
 
 
 def data_of(model):

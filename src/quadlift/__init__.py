@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from quadlift.model import load as load
     from quadlift.readers import read as read
     from quadlift.reporting import report as report
+    from quadlift.suggestion import suggest as suggest
     from quadlift.writers import write as write
 
 # Names are imported on first use, so that a command pays only for what it needs.
@@ -37,6 +38,7 @@ _EXPORTS = {
     "model": ["Forecast", "Inputs", "Model", "load"],
     "readers": ["read"],
     "reporting": ["report"],
+    "suggestion": ["suggest"],
     "writers": ["write"],
 }
 _SUBPACKAGES = ["analysis", "plots", "problems"]

@@ -40,7 +40,9 @@ def errors_html(summary: Summary) -> str:
 
 
 def equations_html(model: Model) -> str:
-    """The latent equations at the mean of the trained parameters."""
+    """Those in the user's channels if there are any, and else the latent ones at the mean parameters."""
+    if model.summary.equations:
+        return f'<pre class="equations">{escape(model.summary.equations)}</pre>'
     layout = model.layout
     parameters = model.dynamics.drive_mean[len(layout.input_names) :]
     system = model.operators(parameters)

@@ -44,7 +44,7 @@ class Flow:
         held = checked_values(means[0] if inputs is None else inputs, "inputs", layout.input_names, None)
         chosen = means[1] if parameters is None else parameters
         fixed = checked_values(chosen, "parameters", layout.parameter_names, None)
-        rows = model.dynamics.weights[: base_dim(model)]
+        rows = model.dynamics.weights[: model.base_dim]
         flow = cls(model, np.concatenate([held, fixed]), to_tensor(rows), Manifold.of(model))
         flow.check_reach()
         return flow
@@ -205,11 +205,6 @@ class Flow:
             "parameters": dict(zip(layout.parameter_names, self.parameters.tolist(), strict=True)),
             "time_unit": layout.clock.unit,
         }
-
-
-def base_dim(model: Model) -> int:
-    """How many of the latent states are free; a constructed lift only adds functions of those."""
-    return model.lift.base_dim if model.lift else model.latent_dim
 
 
 def announce(doubts: list[str]) -> None:

@@ -18,6 +18,7 @@ from quadlift.cli.export import export
 from quadlift.cli.fit import fit
 from quadlift.cli.inspection import info, show
 from quadlift.cli.predict import predict
+from quadlift.cli.suggest import suggest
 from quadlift.errors import QuadliftError
 
 REFUSED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
@@ -82,6 +83,7 @@ def application() -> App:
         report,
         analyse,
         calibrate,
+        suggest,
         export,
     ]
     for place, verb in enumerate(verbs, 1):

@@ -30,6 +30,7 @@ class Fitting:
         training: The default training, the paper's, or POD with operator inference.
         steps: The number of steps of the paper's training.
         hold: Hold each input sample until the next, rather than interpolate smoothly.
+        sparse: Keep the fewest terms that forecast about as well, and print them in the channels' names.
         scheduler: The address of a Dask scheduler to run on.
         checkpoint: A folder for finished steps, from which an interrupted fit resumes.
     """
@@ -43,6 +44,7 @@ class Fitting:
     training: Literal["default", "paper", "opinf"] | None = None
     steps: int | None = None
     hold: Annotated[bool | None, Parameter(negative=())] = None
+    sparse: Annotated[bool | None, Parameter(negative=())] = None
     progress: Progress = None
     scheduler: str | None = None
     checkpoint: Path | None = None

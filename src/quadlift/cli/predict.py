@@ -36,6 +36,7 @@ def predict(
     history: Flag = False,
     hold: bool | None = None,
     at: Numbers = None,
+    interval: float | None = None,
     overwrite: Overwrite = False,
     reading: Reading = UNAIDED,
 ) -> None:
@@ -54,6 +55,7 @@ def predict(
         history: For noisy data: estimate the state from the file up to --from, or its end, and go on.
         hold: Hold each input sample until the next; unless given, as in training.
         at: Write only these positions: "x,y;x,y", or a CSV file with one on each line.
+        interval: Also write bounds that hold this share of the values, such as 0.9, to OUT.low and OUT.high.
     """
     from quadlift import writers
     from quadlift.cli.start import read_beginning
@@ -63,7 +65,9 @@ def predict(
     layout, clock = fitted.layout, fitted.layout.clock
     inputs_file = reading.inputs if reading.inputs and os.path.exists(reading.inputs) else None
     sources = [str(model), start, *(name for name in (inputs_file, at) if name and os.path.exists(name))]
-    check_output(out, sources, is_forecast, overwrite)
+    bounds = [] if interval is None else writers.bound_paths(out)
+    for path in (out, *bounds):
+        check_output(path, sources, is_forecast, overwrite)
 
     reading = replace(reading, inputs=None) if inputs_file else reading
     begin = read_beginning(start, reading, layout, run, from_, history or fitted.needs_history)
@@ -79,8 +83,10 @@ def predict(
             forecast = fitted.forecast(begin.history, times, inputs, at=probes, hold=hold)
     except BlowUpError as failure:
         raise BlowUpError(f"{failure}{_keep_part(failure.partial, times, out, sources)}") from None
-    ql.write(forecast, out)
+    ql.write(forecast, out, interval=interval)
     print(f"Wrote {out}: {len(times):,} times from {clock.label(times[0])} to {clock.label(times[-1])}")
+    if bounds:
+        print(f"Wrote its bounds to {bounds[0]} and {bounds[1]}")
 
 
 def _times(first: float, until: str, step: float, clock: "Clock") -> "np.ndarray":

@@ -41,6 +41,14 @@ class Field:
         """How many entries of the flat vector the field takes."""
         return self.cells * (2 if self.is_complex else 1)
 
+    def cell_names(self) -> list[str]:
+        """A name for each unmasked cell."""
+        if len(self.shape) == 1 and self.channel_names:
+            names = list(self.channel_names)
+        else:
+            names = [f"{self.name}{list(cell) if self.cells > 1 else ''}" for cell in np.ndindex(self.shape)]
+        return names if self.mask is None else [names[cell] for cell in np.flatnonzero(~self.mask)]
+
     def axis_names(self, axis: int) -> tuple[str, ...]:
         """The names of the cells along an axis, if they have any."""
         if axis == len(self.shape) - 1:

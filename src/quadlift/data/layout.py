@@ -45,6 +45,16 @@ class Layout:
     def size(self) -> int:
         return sum(field.size for field in self.fields)
 
+    @cached_property
+    def entry_names(self) -> list[str]:
+        """A name for each entry of the flat vector."""
+        return [
+            part + name
+            for field in self.fields
+            for part in (("Re ", "Im ") if field.is_complex else ("",))
+            for name in field.cell_names()
+        ]
+
     def flatten(self, states: Any, what: str = "states", rows: Any = None, gaps: bool = False) -> np.ndarray:
         """(..., size) from states with any leading axes. Errors name `what`, and rows by `rows` if given.
 

@@ -105,13 +105,7 @@ def scored_runs(model: Model, data: Dataset) -> tuple[Dataset, str | None]:
 def channel_names(field: Field) -> list[str]:
     """A name for each unmasked cell of a field that is a few channels; none for one that fills a space."""
     is_placed = field.coordinates is not None or any(axis is not None for axis in field.axes)
-    if field.cells > _FEW_CHANNELS or (is_placed and field.cells > 1):
-        return []
-    if len(field.shape) == 1 and field.channel_names:
-        names = list(field.channel_names)
-    else:
-        names = [f"{field.name}{list(cell) if field.cells > 1 else ''}" for cell in np.ndindex(field.shape)]
-    return names if field.mask is None else [names[cell] for cell in np.flatnonzero(~field.mask)]
+    return [] if field.cells > _FEW_CHANNELS or (is_placed and field.cells > 1) else field.cell_names()
 
 
 def _columns(layout: Layout) -> dict[str, slice]:
@@ -146,13 +140,10 @@ def _run_freely(model: Model, run: Run) -> _Trial:
 
 def _decode(trial: _Trial, rows: slice) -> np.ndarray:
     """The flat forecast at these scored rows, of which a blow-up leaves fewer."""
-    model, truth = trial.forecast.model, trial.truth
-    latent = trial.forecast.latent[bool(trial.history) :][rows]
-    if not len(latent):
-        return np.empty((0, model.layout.size))
-    inputs = None if truth.inputs is None else truth.inputs[rows][: len(latent)]
-    drive = model.dynamics.standardise(model.drive(len(latent), inputs, truth.parameters))
-    return model.decode_flat(latent, drive)
+    forecast, skipped = trial.forecast, bool(trial.history)
+    if rows.start + skipped >= len(forecast.times):
+        return np.empty((0, forecast.model.layout.size))
+    return forecast.flat(slice(rows.start + skipped, rows.stop + skipped))
 
 
 def _run_score(

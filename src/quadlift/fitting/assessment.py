@@ -7,6 +7,7 @@ import numpy as np
 from quadlift.fitting.assembly import sample, scaled_rows
 from quadlift.fitting.study import Study
 from quadlift.fitting.validation import Windows
+from quadlift.model.bands import LOST
 from quadlift.model.space import Decoder
 from quadlift.training.candidate import Candidate
 
@@ -17,6 +18,7 @@ class Squares(NamedTuple):
     windows: Windows
     forecast: np.ndarray
     reconstruction: np.ndarray
+    channels: np.ndarray | None = None  # each one's share of the forecast's, about 1, where they are few
 
     @property
     def error(self) -> float:
@@ -35,9 +37,13 @@ def of_candidate(
     path, encoded = windows.path(candidate, study.training.is_noisy, 1e-9), candidate.encode(windows.table)
     if decoder:
         return of_decoder(study, decoder, windows, path, encoded)
-    return Squares(
-        windows, *(windows.squares(candidate, states) / study.spread**2 for states in (path, encoded))
-    )
+    forecast, reconstruction = (windows.squares(candidate, z) / study.spread**2 for z in (path, encoded))
+    shares = None
+    if (channels := study.training.channels) is not None:
+        misses = np.nan_to_num(candidate.misses(windows.table, path) @ channels).clip(-LOST, LOST)
+        shares = windows.weight @ misses**2 + np.finfo(float).tiny
+        shares /= shares.mean()
+    return Squares(windows, forecast, reconstruction, shares)
 
 
 def of_decoder(

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from quadlift.families.bounded import BOUNDED, in_energy_frame
 from quadlift.families.opinf import OPINF
 from quadlift.families.steady import STEADY
@@ -12,6 +14,7 @@ from quadlift.fitting.jobs import Result
 from quadlift.fitting.options import Options
 from quadlift.fitting.refit import refitted
 from quadlift.fitting.search import FAMILIES, Found
+from quadlift.fitting.sparsity import sparsest
 from quadlift.fitting.summarising import Outcome
 from quadlift.model.summary import Trial, percent
 from quadlift.work import Work
@@ -22,15 +25,27 @@ _LONGEST_CHECK = 3000  # time units
 
 def finish(found: Found, options: Options, work: Work) -> Outcome:
     study, decoding = found.study, choose_decoder(found, options, work)
-    family = _BY_NAME[decoding.winner.candidate.family]
-    final = refitted(found, decoding.winner, family)
+    if options.sparse:
+        winner, final, equations = sparsest(found, decoding.winner)
+        squares = of_candidate(study, winner.candidate, study.validation.held_out)
+        decoding = decoding._replace(
+            winner=winner, squares=decoding.squares if decoding.is_coordinate else squares
+        )
+    else:
+        final, equations = refitted(found, decoding.winner, _BY_NAME[decoding.winner.candidate.family]), ""
     candidate, centre = in_energy_frame(final.candidate)
     model, decoder = from_candidate(study, candidate, options.latent_dim), None
     if decoding.is_coordinate:
         decoder = coordinate_decoder(study, candidate, study.everything, options.seed, work)
         model = replace(model, decoder=decoder)
 
-    choices = {"kind": f"{family.description} ({candidate.settings}).", **found.choices}
+    choices = {"kind": f"{_BY_NAME[candidate.family].description} ({candidate.settings}).", **found.choices}
+    if options.sparse:
+        choices["terms"] = (
+            f"{np.count_nonzero(final.candidate.law.weights)}, the fewest that forecast about as well."
+        )
+        if not options.latent_dim:
+            choices["latent size"] = f"{final.size}, as those terms need."
     if options.target_error and decoding.squares.error > options.target_error:
         choices["latent size"] += (
             f" This model misses the error of {percent(options.target_error)} that was asked for."
@@ -53,6 +68,7 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         {topic: text for topic, text in choices.items() if text},
         () if options.latent_dim else _trials(found),
         centre,
+        equations,
     )
 
 

@@ -30,6 +30,7 @@ class Options:
     training: str
     steps: int | None
     hold: bool
+    sparse: bool = False
 
     def __post_init__(self) -> None:
         for name, kind in (
@@ -100,6 +101,11 @@ class Options:
         if self.steps is not None and self.training != "paper":
             raise OptionError(
                 'steps sets the length of training="paper". The others stop by themselves: leave it out.'
+            )
+        if self.sparse and (self.training != "default" or self.dynamics == "bounded"):
+            raise OptionError(
+                "sparse drops terms from free dynamics in the default training. "
+                "Leave out training and dynamics."
             )
         if self.training == "paper" and self.latent_dim is None:
             raise OptionError("The paper's training does not choose the latent size. Give latent_dim.")

@@ -31,6 +31,7 @@ def fit(
     decoder: DecoderChoice = "auto",
     hidden_state: bool | None = None,
     hold: bool = False,
+    sparse: bool = False,
     training: TrainingChoice = "default",
     steps: int | None = None,
     progress: bool | None = None,
@@ -48,6 +49,7 @@ def fit(
         decoder: "coordinate" decodes at any position and follows moving fronts; "compressed" is faster.
         hidden_state: whether to encode from a history and not from one snapshot; by default found out.
         hold: hold each input sample until the next, in place of a smooth interpolation.
+        sparse: keep the fewest terms that forecast about as well, and print them in the channels' names.
         training: "paper" and "opinf" are the paper's own training and its baseline.
         steps: the number of steps of the paper's training.
         progress: whether to show progress; by default only on a terminal or in a notebook.
@@ -55,7 +57,16 @@ def fit(
         checkpoint: a folder for the results that let an interrupted fit resume, or False for none.
     """
     options = Options(
-        latent_dim, seed, target_error, dynamics, decoder, hidden_state, training, steps, bool(hold)
+        latent_dim,
+        seed,
+        target_error,
+        dynamics,
+        decoder,
+        hidden_state,
+        training,
+        steps,
+        bool(hold),
+        bool(sparse),
     )
     options.check_suits(data)
     data, gaps = split_at_gaps(data)

@@ -5,12 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from quadlift.autoencoders.compressed import CompressedDecoder
 from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
 from quadlift.families.family import Task
 from quadlift.families.opinf import OPINF
 from quadlift.fitting.assembly import encodings, measured_ranges
 from quadlift.fitting.assessment import Squares, of_mean, of_persistence
+from quadlift.fitting.conservation import conserved_totals
+from quadlift.fitting.expectation import expected
 from quadlift.fitting.study import Study
 from quadlift.fitting.validation import LONG_RUNS
 from quadlift.model import Model
@@ -29,6 +32,7 @@ class Outcome(NamedTuple):
     choices: dict[str, str]
     trials: tuple[Trial, ...] = ()
     centre: np.ndarray | None = None  # of the trapping ball
+    equations: str = ""
 
 
 def summarised(study: Study, outcome: Outcome, gaps: str | None) -> Model:
@@ -45,18 +49,23 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None) -> Model:
     start = "the history before it" if model.needs_history or record.is_noisy else "one snapshot"
     outliers = sum(int((~run.is_sound).sum()) for run in record.runs)
     ranges = measured_ranges(study, model, latent)
+    noise = record.noise / study.spread
+    noise = min(noise, 1.1 * replay.error) * (
+        replay.error > noise / 3
+    )  # what a model reproduces was not noise
+    expectation = expected(study, model, latent, held_out, replay, noise)
+    totals, conserved = conserved_totals(study, isinstance(model.decoder, CompressedDecoder))
     notes = {
+        "conserved": conserved,
         "gaps": gaps,
         "outliers": f"{outliers} snapshots stand out from their neighbours, and were left out."
         * bool(outliers),
         "combinations": " ".join(ranges.tie_notes(model.layout)),
     }
     summary = Summary(
-        error=held_out.error,
+        error=expectation.error,
         reconstruction_error=held_out.total(held_out.reconstruction),
-        # What a model reproduces was not noise.
-        noise=min(record.noise / study.spread, 1.1 * replay.error)
-        * (replay.error > record.noise / study.spread / 3),
+        noise=noise,
         baseline_error=_baseline_error(study, model.latent_dim),
         mean_error=held_out.total(of_mean(study, windows)),
         persistence_error=held_out.total(of_persistence(study, windows)),
@@ -76,9 +85,12 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None) -> Model:
         singular_values=study.compressed.singular_values,
         paths=_paths(study, latent),
         fingerprints=tuple(run.fingerprint for run in study.data),
+        by_horizon=expectation.by_horizon,
+        time_unit=model.layout.clock.unit,
+        equations=outcome.equations,
     )
     parts: dict[str, Any] = {field.name: getattr(model, field.name) for field in fields(model)}
-    parts["ranges"] = ranges
+    parts |= {"ranges": ranges, "bands": expectation.bands, "totals": totals}
     if outcome.centre is not None:
         largest_drive = abs(model.dynamics.standardise(ranges.drive)).max(axis=0)
         if np.isinf(radius := trapping_radius(model.dynamics.weights, outcome.centre, largest_drive)):

@@ -197,7 +197,11 @@ class Forecaster(LatentSpace):
             scaled = self.scaling.apply(flat[rows])
             starts[rows] = self.encoder.encode(scaled, drive[rows])
             misfits[rows] = self.misfit(scaled, starts[rows], drive[rows])
-        return self._run_freely(starts, schedule, parameters, at, misfits)
+        forecasts = self._run_freely(starts, schedule, parameters, at, misfits)
+        if self.totals is None:
+            return forecasts
+        totals = (self.totals @ self.scaling.apply(snapshot) for snapshot in flat)
+        return [replace(one, start_totals=own) for one, own in zip(forecasts, totals, strict=True)]
 
     def _from_latent(
         self, start: np.ndarray, schedule: Schedule, parameters: Any, at: Any = None

@@ -5,6 +5,7 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from quadlift.atomic import PathLike
@@ -29,6 +30,10 @@ class Model(Forecaster):
     @cached_property
     def doubts(self) -> tuple[str, ...]:
         return () if self.summary.can_forecast else (self.summary.verdict,)
+
+    @cached_property
+    def horizon(self) -> float:
+        return self.summary.horizon or np.inf
 
     def filter(
         self,
@@ -57,6 +62,8 @@ class Model(Forecaster):
             archive.write(self, path)
 
     def __str__(self) -> str:
+        if self.summary.equations:
+            return f"{self!r}\n\n{self.summary.equations}\n\n{self.summary}"
         parameters = self.dynamics.drive_mean[len(self.layout.input_names) :]
         names = [f"u{i + 1} = {name}" for i, name in enumerate(self.layout.input_names)]
         names += [

@@ -17,6 +17,7 @@ from quadlift.dynamics import Dynamics
 from quadlift.dynamics.lift import Lift
 from quadlift.dynamics.solution import Terms
 from quadlift.errors import DataError, OptionError
+from quadlift.model.bands import Bands
 from quadlift.model.drive import checked_rows, finite_numbers
 from quadlift.model.memory import within_memory
 from quadlift.model.noise import NoiseModel
@@ -40,6 +41,8 @@ class LatentSpace:
     memory: float  # the stretch of a history from which the state is estimated
     ranges: Ranges
     noise_model: NoiseModel | None = field(default=None, kw_only=True)
+    bands: Bands | None = field(default=None, kw_only=True)
+    totals: np.ndarray | None = field(default=None, kw_only=True)  # weights of the scaled state, to be held
 
     @property
     def latent_dim(self) -> int:
@@ -60,6 +63,11 @@ class LatentSpace:
         return Terms.of(self.dynamics.weights)
 
     @property
+    def horizon(self) -> float:
+        """The lead time past which forecasts are known to go wrong."""
+        return np.inf
+
+    @property
     def history_span(self) -> float:
         """How much past the encoder needs beside the present snapshot."""
         return float(self.encoder.lags.max(initial=0)) if isinstance(self.encoder, CompressedEncoder) else 0.0
@@ -72,6 +80,14 @@ class LatentSpace:
     def doubts(self) -> tuple[str, ...]:
         """Sentences that go with every use of the model."""
         return ()
+
+    def checked_bands(self) -> Bands:
+        if self.bands is None:
+            raise OptionError(
+                "This model has no bands, as its file is older than they are. Fit it again to get "
+                "intervals and suggestions."
+            )
+        return self.bands
 
     def encode(
         self, states: Any, inputs: ArrayLike | None = None, parameters: ArrayLike | None = None
@@ -100,7 +116,7 @@ class LatentSpace:
         latent = self._checked_latent(latent, "latent", ranks=(1, 2))
         rows = latent.reshape(-1, self.latent_dim)
         drive = self.dynamics.standardise(self.drive(len(rows), inputs, parameters))
-        with within_memory(len(rows), self._values_per_row(at)):
+        with within_memory(len(rows), self.values_per_row(at)):
             if at is None:
                 return self.layout.unflatten(
                     self.decode_flat(rows, drive).reshape(*latent.shape[:-1], self.layout.size)
@@ -137,7 +153,7 @@ class LatentSpace:
 
     def row_blocks(self, count: int, at: Any = None) -> Iterator[slice]:
         """Slices of rows whose full states are small enough to handle at once."""
-        step = max(1, _BLOCK_VALUES // self._values_per_row(at))
+        step = max(1, _BLOCK_VALUES // self.values_per_row(at))
         return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
     def encode_run(self, run: Run) -> np.ndarray:
@@ -192,7 +208,7 @@ class LatentSpace:
             )
         return self.decoder
 
-    def _values_per_row(self, at: Any) -> int:
+    def values_per_row(self, at: Any) -> int:
         return self.layout.size if at is None else max(1, np.size(at) * len(self.layout.fields))
 
 

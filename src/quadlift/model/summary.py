@@ -2,11 +2,13 @@
 
 import textwrap
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
 
 GOOD, USABLE = 0.02, 0.1  # held-out model errors that divide the verdicts
+_MOVED = 1.0  # the error of repeating the start, once that is no better than the mean
 
 
 class Trial(NamedTuple):
@@ -15,6 +17,14 @@ class Trial(NamedTuple):
     size: int
     kind: str
     error: float
+
+
+class Horizon(NamedTuple):
+    """The held-out error from the lead time before up to this one, and that of repeating the start."""
+
+    lead: float
+    error: float
+    persistence: float
 
 
 class LatentPath(NamedTuple):
@@ -37,7 +47,7 @@ class TrappingBall(NamedTuple):
 class Summary:
     """Errors are root mean squares over that of all the data about its mean, each field scaled on its own.
 
-    All but `training_error` are measured on held-out data, as `measured` describes.
+    All but `training_error` come from held-out data, as `measured` describes.
     """
 
     error: float
@@ -58,6 +68,9 @@ class Summary:
     fingerprints: tuple[str, ...] = field(repr=False)  # of the runs that were trained on
     persistence_error: float | None = None  # repeating the snapshot that a run starts from
     outliers: int = 0  # snapshots that were left out as glitches
+    by_horizon: tuple[Horizon, ...] = ()
+    time_unit: str | None = None  # of the lead times
+    equations: str = ""  # in the user's own channels, after a sparse fit
 
     @property
     def model_error(self) -> float:
@@ -66,9 +79,26 @@ class Summary:
 
     @property
     def can_forecast(self) -> bool:
+        return self.horizon > 0
+
+    @property
+    def horizon(self) -> float:
+        """The lead time up to which forecasts are usable; infinite if they were over whole runs."""
         # Noise is only estimated, so a model error well below it cannot be told from none.
-        trivial = min(self.mean_error, np.inf if self.persistence_error is None else self.persistence_error)
-        return self.model_error <= max(USABLE, self.noise / 2) and self.error < trivial
+        usable = np.hypot(max(USABLE, self.noise / 2), self.noise)
+        if self.error <= usable and self._beats_guessing:
+            return np.inf
+        good = list(takewhile(lambda row: row.error <= usable, self.by_horizon))
+        # Anything forecasts a state that has hardly moved.
+        return good[-1].lead if any(row.persistence > _MOVED for row in good) else 0.0
+
+    @property
+    def _beats_guessing(self) -> bool:
+        """On the same held-out runs, over which the state may have moved far less than over whole ones."""
+        measured = min(self.error, max((row.error for row in self.by_horizon), default=np.inf))
+        return measured < min(
+            self.mean_error, np.inf if self.persistence_error is None else self.persistence_error
+        )
 
     @property
     def verdict(self) -> str:
@@ -84,6 +114,13 @@ class Summary:
             return (
                 f"This model cannot forecast beyond its training data: on held-out data it {outcome}. {use} "
                 "More runs, longer runs or another latent size may help."
+            )
+        if np.isfinite(self.horizon):
+            reach = f"{float(f'{self.horizon:.2g}'):g} {self.time_unit or 'units of time'}"
+            whole = "blows up" if np.isinf(self.error) else f"is {percent(self.error)} off"
+            return (
+                f"This model is good for about {reach} ahead. "
+                f"Over whole runs it {whole}, so restart longer forecasts from new data."
             )
         quality = "well" if self.model_error <= max(GOOD, self.noise / 3) else "roughly"
         beyond = " beyond the noise" if self.noise else ""
@@ -129,6 +166,12 @@ class Summary:
         lines = [textwrap.fill(self.verdict, 100), ""]
         lines += [f"  {label:32}{percent(value):>10}" for label, value in self.figures().items()]
         lines += ["", *(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes)]
+        if self.by_horizon:
+            lines += ["", "  lead time  held-out error  repeating the start"]
+            lines += [
+                f"  {lead:9.3g}  {percent(error):>14}  {percent(persistence):>19}"
+                for lead, error, persistence in self.by_horizon[::-3][::-1]
+            ]
         if len(self.sizes) > 1:
             lines += ["", "  size  held-out error  best kind"]
             lines += [f"  {size:4}  {percent(error):>14}  {kind}" for size, kind, error in self.sizes]

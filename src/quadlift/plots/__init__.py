@@ -3,7 +3,7 @@
 from quadlift.plots.comparison import Comparison, compare
 from quadlift.plots.dynamics import latent, long_run, overview, sweep
 from quadlift.plots.fields import animate, states
-from quadlift.plots.scores import errors, singular_values, sizes
+from quadlift.plots.scores import errors, horizon, singular_values, sizes
 from quadlift.plots.style import save
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "animate",
     "compare",
     "errors",
+    "horizon",
     "latent",
     "long_run",
     "overview",

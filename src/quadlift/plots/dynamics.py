@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from quadlift.analysis import Sweep
-from quadlift.analysis.flow import Flow, base_dim
+from quadlift.analysis.flow import Flow
 from quadlift.evaluation import RunScore
 from quadlift.model import Model
 from quadlift.model.summary import percent
@@ -27,7 +27,7 @@ _ENCODED = style.TRUTH | {"label": "encoded truth"}
 def latent(source: Comparison | Model, run: int | None = None) -> style.Figure:
     """The first latent coordinates over time, and the phase portrait. A model shows its training data."""
     model = source if isinstance(source, Model) else source.model
-    clock, count = model.layout.clock, min(base_dim(model), _MOST_COORDINATES)
+    clock, count = model.layout.clock, min(model.base_dim, _MOST_COORDINATES)
     figure = style.new_figure(max(3.6, 0.8 + 0.9 * count))
     left, right = figure.subfigures(1, 2, width_ratios=[3, 2], squeeze=False).flat
     if isinstance(source, Model):
@@ -74,7 +74,7 @@ def long_run(model: Model) -> style.Figure:
     paths, random = model.summary.paths, np.random.default_rng(0)
     span = max(path.times[-1] - path.times[0] for path in paths)
     times = np.linspace(0, min(_SPANS * span, _LONGEST * model.dynamics.time_unit), _MOST_POINTS)
-    low, high = model.ranges.latent[:, : base_dim(model)]
+    low, high = model.ranges.latent[:, : model.base_dim]
     figure, at_mean = style.new_figure(3.8), Flow.of(model, None, None)
     first, distance = figure.subplots(2, 1, sharex=True)
     for number, index in enumerate(np.linspace(0, len(paths) - 1, _LONG_RUNS).round().astype(int)):
@@ -153,7 +153,7 @@ def _paths(comparison: Comparison, score: RunScore) -> list[Any]:
 
 def _draw_phase(axes: Axes, model: Model, paths: list[Any]) -> None:
     """z2 against z1; with one coordinate, its rate against it at the mean inputs and parameters."""
-    if base_dim(model) == 1:
+    if model.base_dim == 1:
         low, high = model.ranges.latent[:, 0]
         z = low + (high - low) * np.linspace(-0.25, 1.25, 60)
         axes.plot(

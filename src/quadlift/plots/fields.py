@@ -128,6 +128,17 @@ def _probes(sample: Sample) -> dict[int, str]:
     return {pixel: f"{view.labels[0]} = {centres[pixel]:.3g}" for pixel in sorted({first, second})}
 
 
+def _half_widths(score: RunScore, sample: Sample, columns: list[int]) -> dict[int, np.ndarray]:
+    """Of the band at the sample's rows, by column; NaN past a blow-up."""
+    forecast, rows = score.forecast, sample.rows + bool(score.history)
+    if forecast.model.bands is None or not len(forecast.times):
+        return {}
+    widths, halves = forecast.widths(style.BAND_LEVEL), np.full((len(rows), len(columns)), np.nan)
+    for block in forecast.model.row_blocks(int((rows < len(forecast.times)).sum())):
+        halves[block] = widths.flat(rows[block])[:, sample.view.cells[columns]]
+    return dict(zip(columns, halves.T, strict=True))
+
+
 def _draw_lines(
     figure: FigureBase, score: RunScore, sample: Sample, baseline: np.ndarray | None, labels: dict[int, str]
 ) -> None:
@@ -143,11 +154,15 @@ def _draw_lines(
     grid = figure.subplots(len(labels), len(ratios), sharex="col", squeeze=False, width_ratios=ratios)
     curves = [(sample.truth, style.TRUTH), (sample.forecast, style.FORECAST)]
     curves[1:1] = [] if baseline is None else [(baseline, style.BASELINE)]
+    widths = _half_widths(score, sample, list(labels))
     for row, (column, label) in zip(grid, labels.items(), strict=True):
         low, high = _limits(curves[0][0][:, column])
         for axes, rows in zip(row, stretches, strict=True):
             for values, look in curves:
                 axes.plot(places[rows], values[rows, column], **look)
+            if widths:
+                middle, half = sample.forecast[rows, column], widths[column][rows]
+                axes.fill_between(places[rows], middle - half, middle + half, **style.BAND)
             style.dress(axes, y=label if axes is row[0] else "")
             style.time_axis(axes, model.layout.clock, labelled=axes in grid[-1])
             axes.margins(x=0)

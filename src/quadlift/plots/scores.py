@@ -44,6 +44,19 @@ def errors(evaluation: Evaluation) -> style.Figure:
     return figure
 
 
+def horizon(model: Model) -> style.Figure:
+    """The held-out error against lead time, beside that of repeating the start."""
+    figure = style.new_figure(3.0)
+    axes, unit = figure.subplots(), model.layout.clock.unit
+    leads, forecast, persistence = np.reshape(model.summary.by_horizon, (-1, 3)).T
+    axes.plot(leads, forecast, ".-", color=style.BLUE, label="this model")
+    axes.plot(leads, persistence, ".-", color=style.MUTED, linewidth=0.8, label="repeating the start")
+    style.dress(axes, x=style.with_unit("lead time", unit), y="held-out error")
+    style.log_percent(axes)
+    style.legend(axes)
+    return figure
+
+
 def singular_values(model: Model) -> style.Figure:
     """The singular values of the scaled training data, relative to the first."""
     values, figure = model.summary.singular_values, style.new_figure(3.0, style.WIDTH / 2)

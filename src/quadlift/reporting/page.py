@@ -8,7 +8,6 @@ import numpy as np
 
 from quadlift import notebook, plots
 from quadlift.analysis import analyse, sweep
-from quadlift.analysis.flow import base_dim
 from quadlift.atomic import PathLike, check_writable, replacing
 from quadlift.data import Dataset
 from quadlift.errors import DataError, ExtrapolationWarning, QuadliftError
@@ -91,7 +90,7 @@ def _sweeps(model: Model) -> list[Any]:
     found: list[Any] = []
     limits = model.ranges.drive.T[len(model.layout.input_names) :]
     varied = [(index, low, high) for index, (low, high) in enumerate(limits) if low < high]
-    for index, low, high in varied[: _MOST_SWEEPS if base_dim(model) <= _LARGEST_SWEPT else 0]:
+    for index, low, high in varied[: _MOST_SWEEPS if model.base_dim <= _LARGEST_SWEPT else 0]:
         try:
             found.append(sweep(model, index, np.linspace(low, high, _SWEPT_VALUES)))
         except QuadliftError as failure:

@@ -101,7 +101,8 @@ def simplified(refined: Refined, problem: Shooting, strictness: float = 2.0) -> 
         return None
     free = law.free.copy()
     free[law.free] = kept[removable]
-    return replace(candidate, form=law._replace(free=free).at(values[kept]))
+    law = law._replace(free=free)
+    return replace(candidate, form=law.at(values[kept][: len(law.unknowns)]))  # hidden layers follow them
 
 
 def _on_windows(

@@ -27,15 +27,32 @@ _SINGLE_FILES: dict[str, Callable[[Results, Path], None]] = {
 SUFFIXES = (*_SINGLE_FILES, ".pvd")
 
 
-def write(forecast: "Forecast", path: PathLike) -> None:
+def write(forecast: "Forecast", path: PathLike, *, interval: float | None = None) -> None:
     """Stream a forecast to a .npz, .mat, .h5, .nc, .csv or .pvd file, which `read` takes back unaided.
 
-    What was at `path` stays as it was unless all of the forecast is written.
+    What was at `path` stays as it was unless all of the forecast is written. With an `interval`
+    such as 0.9, its bounds go to two more files of the same form: name.low.csv and name.high.csv, say.
     """
-    results, suffix = Results.of(forecast), Path(path).suffix.lower()
-    check(path, results.layout, len(forecast.times))
+    files = {Path(path): forecast.chunks()}
+    if interval is not None:
+        low, high = bound_paths(path)
+        files[low] = ((rows, bound) for rows, bound, _ in forecast.interval_chunks(interval))
+        files[high] = ((rows, bound) for rows, _, bound in forecast.interval_chunks(interval))
+    results = {target: Results.of(forecast, chunks) for target, chunks in files.items()}
+    for target, result in results.items():
+        check(target, result.layout, len(files) * len(forecast.times))
+    for target, result in results.items():
+        _write(result, target)
+
+
+def bound_paths(path: PathLike) -> list[Path]:
+    return [Path(path).with_stem(f"{Path(path).stem}.{side}") for side in ("low", "high")]
+
+
+def _write(results: Results, path: Path) -> None:
+    suffix = path.suffix.lower()
     if suffix == ".pvd":
-        series.write_series(results, Path(path))
+        series.write_series(results, path)
         return
     with replacing(path) as scratch:
         try:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,12 +21,13 @@ class Results:
     blocks: Iterator[tuple[slice, dict[str, np.ndarray]]]
 
     @classmethod
-    def of(cls, forecast: "Forecast") -> "Results":
+    def of(cls, forecast: "Forecast", chunks: Iterator[tuple[slice, Any]]) -> "Results":
+        """`chunks` are the forecast's states, or a bound on them."""
         layout = forecast.model.layout
         if not len(forecast.times):
             raise OptionError("The forecast has no times, so there is nothing to write.")
         named, first_name = layout.named, layout.fields[0].name
-        blocks = ((rows, states if named else {first_name: states}) for rows, states in forecast.chunks())
+        blocks = ((rows, states if named else {first_name: states}) for rows, states in chunks)
         if forecast.at is None:
             return cls(forecast, layout, blocks)
         first = next(blocks)

@@ -1,0 +1,130 @@
+"""Choose the runs to simulate next: those that would leave the least unknown about all the others."""
+
+import warnings
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning, OptionError
+from quadlift.model import Model
+from quadlift.model.coverage import Coverage, spread_along
+from quadlift.model.drive import checked_values
+from quadlift.model.summary import LatentPath
+
+MOST_SUGGESTIONS = 64
+_CANDIDATES, _POINTS = 128, 12  # runs that are imagined, and the points that stand for each
+_SAME = 0.02  # of the spread of the states, within which starts count as one
+
+
+class Suggestion(NamedTuple):
+    """`start` is a snapshot in the user's form, and `parameters` is None for a model that has none."""
+
+    parameters: np.ndarray | None
+    start: Any
+
+
+def suggest(
+    model: Model, count: int = 1, *, within: tuple[ArrayLike, ArrayLike] | None = None
+) -> list[Suggestion]:
+    """The `count` runs that would improve the model most, best first.
+
+    `within` is (lowest, highest) parameters, by default the trained range. Starts vary as those of the
+    training runs did.
+    """
+    if not isinstance(model, Model):
+        raise DataError(f"Expected a Model, got a {type(model).__name__}. Open a file with quadlift.load.")
+    if isinstance(count, bool) or not (isinstance(count, Integral) and 1 <= count <= MOST_SUGGESTIONS):
+        raise OptionError(
+            f"count must be a whole number from 1 to {MOST_SUGGESTIONS}, not {count!r}. "
+            "For more runs, fit again with these and ask again."
+        )
+    coverage, paths = model.checked_bands().coverage, model.summary.paths
+    parameters, starts = _candidates(model, _limits(model, within))
+    likes = [paths[number % len(paths)] for number in range(_CANDIDATES)]
+    points = np.concatenate([_imagined(model, *run) for run in zip(starts, parameters, likes, strict=True)])
+    return [
+        Suggestion(
+            parameters[best] if parameters.size else None,
+            model.decode(starts[best], likes[best].inputs[0], parameters[best]),
+        )
+        for best in _most_telling(coverage, points, count)
+    ]
+
+
+def _limits(model: Model, within: Any) -> np.ndarray:
+    names = model.layout.parameter_names
+    if within is None:
+        return model.ranges.drive[:, len(model.layout.input_names) :]
+    if not (isinstance(within, tuple | list | np.ndarray) and len(within) == 2):
+        raise OptionError(f"within must be the pair (lowest parameters, highest parameters), not {within!r}.")
+    limits = np.array([checked_values(side, "parameters", names, None) for side in within])
+    if (limits[0] > limits[1]).any():
+        raise OptionError(f"within is (lowest, highest), but {limits[0]} exceeds {limits[1]}. Swap them.")
+    return limits
+
+
+def _candidates(model: Model, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Parameters and latent starts, spread evenly over what may vary."""
+    from scipy.stats import qmc
+
+    paths, r, p = model.summary.paths, model.base_dim, limits.shape[1]
+    visited = np.concatenate([path.latent[:, :r] for path in paths])
+    known = np.array([path.latent[0, :r] for path in paths])
+    even = qmc.Sobol(p + r, scramble=False).random(_CANDIDATES) * _CANDIDATES / (_CANDIDATES - 1)
+    parameters = limits[0] + even[:, :p] * np.ptp(limits, axis=0)
+
+    def encoded(values: np.ndarray, like: LatentPath) -> np.ndarray:
+        return model.dynamics.standardise(np.hstack([np.tile(like.inputs[0], (len(values), 1)), values]))
+
+    # An encoder may read the parameters, so that one snapshot has many latent states.
+    drive, own = (
+        encoded(parameters, paths[0]),
+        encoded(np.array([path.parameters for path in paths]), paths[0]),
+    )
+    slopes = np.linalg.lstsq(own - own.mean(axis=0), known - known.mean(axis=0))[0]
+    trend = (drive - own.mean(axis=0)) @ slopes
+    if (
+        abs(known - (own - own.mean(axis=0)) @ slopes - known.mean(axis=0)).max()
+        > _SAME * visited.std(axis=0).max()
+    ):
+        trend = np.zeros_like(trend)
+    else:
+        known = known.mean(axis=0, keepdims=True) if np.ptp(limits, axis=0).any() else visited
+
+    # Along their own axes, so that starts which lay on a line or a plane stay there.
+    centre = known.mean(axis=0)
+    axes = np.linalg.svd(known - centre, full_matrices=False)[2]
+    along = (known - centre) @ axes.T
+    starts = centre + (along.min(axis=0) + even[:, p : p + len(axes)] * np.ptp(along, axis=0)) @ axes
+    starts = starts.clip(known.min(axis=0), known.max(axis=0)) + trend
+    return parameters, model.lift(starts, drive) if model.lift else starts
+
+
+def _imagined(model: Model, start: np.ndarray, parameters: np.ndarray, like: LatentPath) -> np.ndarray:
+    """Points (base states, drive) along the model's own run, with the times and inputs of a training run."""
+    try:
+        with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
+            latent = model.integrate(start, like.times, like.inputs, parameters).latent
+    except BlowUpError as failure:
+        latent = np.vstack([start, failure.partial.latent[1:]])
+    drive = model.dynamics.standardise(model.drive(len(latent), like.inputs[: len(latent)], parameters))
+    # How far a path strays from the data says more about the model than about the run.
+    low, high = model.ranges.latent[:, : model.base_dim]
+    points = np.hstack([latent[:, : model.base_dim].clip(1.5 * low - high / 2, 1.5 * high - low / 2), drive])
+    return points[np.resize(spread_along(points, _POINTS), _POINTS)]
+
+
+def _most_telling(coverage: Coverage, points: np.ndarray, count: int) -> list[int]:
+    """One by one, the run that most lowers the variance summed over all of them."""
+    unknown, chosen = coverage.covariance(points, points), list[int]()
+    runs = np.arange(len(points)).reshape(-1, _POINTS)
+    for _ in range(count):
+        own = unknown[runs[:, :, None], runs[:, None]] + coverage.blur**2 * np.eye(_POINTS)
+        told = np.linalg.inv(np.linalg.cholesky(own)) @ unknown[runs]
+        gains = (told**2).sum(axis=(1, 2))
+        gains[chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        unknown -= told[chosen[-1]].T @ told[chosen[-1]]
+    return chosen
