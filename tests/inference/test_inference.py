@@ -22,9 +22,11 @@ def measured(model, parameters, noise, seed=0):
 
 @pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
 def test_a_parameter_of_a_lift_is_found_and_its_deviation_is_the_scatter():
-    model = driven_oscillator()
+    model = driven_oscillator(error=0.0)
     states, inputs = measured(model, 0.3, 0)
-    assert ql.calibrate(model, ql.Dataset(states, TIMES, inputs)).parameters == pytest.approx([0.3], abs=1e-6)
+    exact, rough = (ql.calibrate(m, ql.Dataset(states, TIMES, inputs)) for m in (model, driven_oscillator()))
+    assert exact.deviations < 1e-6 < 1e-4 < rough.deviations
+    assert exact.parameters == pytest.approx([0.3], abs=1e-6)
     found = [
         ql.calibrate(model, ql.Dataset(measured(model, 0.3, 0.05, s)[0], TIMES, inputs)) for s in range(12)
     ]

@@ -148,6 +148,37 @@ def correct(
 
 
 @kernel
+def watch_noise(
+    expected: np.ndarray,
+    observed: np.ndarray,
+    before: np.ndarray,
+    after: np.ndarray,
+    recent: np.ndarray,
+    remembered: float,
+) -> float:
+    """How white the misses are: a half for noise, and about 0 for anything that persists.
+
+    White noise makes successive changes of a miss oppose each other. `before` and `after` are the moves from
+    where `expected` was taken. The rows of `recent` keep, by reading: the last miss, its last change, their
+    count, and running means of opposed products and of the noise's variance.
+    """
+    whiteness = 0.0
+    for k in range(len(observed)):
+        if not math.isnan(observed[k]):
+            change, miss = observed[k] - expected[k, 0] - recent[0, k], observed[k] - expected[k, 0]
+            for a in range(len(before)):
+                change, miss = change - expected[k, 1 + a] * before[a], miss - expected[k, 1 + a] * after[a]
+            earlier, recent[0, k], recent[1, k] = recent[1, k], miss, change
+            recent[2, k] += recent[2, k] < remembered
+            if recent[2, k] > 2:
+                recent[3, k] += (-change * earlier - recent[3, k]) / (recent[2, k] - 2)
+                recent[4, k] += ((change**2 + earlier**2) / 4 - recent[4, k]) / (recent[2, k] - 2)
+        if recent[2, k] > 4 and recent[4, k] > 0:
+            whiteness += recent[3, k] / recent[4, k] / 2
+    return whiteness / len(observed)
+
+
+@kernel
 def noise_scores(
     spans: np.ndarray,
     moving: np.ndarray,

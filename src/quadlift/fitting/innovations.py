@@ -37,7 +37,7 @@ def with_noise_model(model: Model, data: Dataset) -> Model:
                 return model
             noise = better
     if readings.modes is not None and (spare := model.layout.size - len(readings)):
-        scaled = model.scaling.apply(runs[0].flat(slice(-_FEWEST_ROWS // 4, None)))
+        scaled = model.scaling.apply(runs[0].flat(next(model.row_blocks(min(len(runs[0]), _FEWEST_ROWS)))))
         rest = ((scaled - scaled @ readings.modes.T @ readings.modes) ** 2).sum(axis=1) / spare
         noise = noise._replace(rest=float(np.median(rest)) + LEAST_VARIANCE)
     return replace(model, noise_model=noise)

@@ -58,7 +58,7 @@ class Calibration:
 def calibrate(model: Model, data: Dataset) -> Calibration:
     """The parameters that explain `data`: one run, or several that share them. Any that it holds are ignored.
 
-    Each run's start is estimated too. The deviations allow for residuals that are correlated in time.
+    Each run's start is estimated too. The deviations allow for noise and for the model's held-out error.
     """
     layout, dynamics, m = model.layout, model.dynamics, len(model.layout.input_names)
     if not layout.parameter_names:
@@ -77,7 +77,10 @@ def calibrate(model: Model, data: Dataset) -> Calibration:
         )
 
     count, mean, scale = len(layout.parameter_names), dynamics.drive_mean[m:], dynamics.drive_scale[m:]
-    covariance = _covariance(misses * problem.emphasis, slopes * problem.emphasis[:, None])[:count, :count]
+    # The model's own error does not average out, and may look just like a change of parameters.
+    bias = min(model.summary.model_error, 1) ** 2 * layout.size * len(misses) * _inverse_gram(slopes)[0]
+    scatter = _covariance(misses * problem.emphasis, slopes * problem.emphasis[:, None])
+    covariance = (scatter + bias)[:count, :count]
     found, error = (
         mean + scale * unknowns[:count],
         float(np.sqrt((misses**2).sum(axis=1).mean() / layout.size)),
@@ -222,9 +225,14 @@ def _covariance(misses: np.ndarray, slopes: np.ndarray) -> np.ndarray:
     correlation = np.clip((misses[1:] * misses[:-1]).sum(axis=0) / squares, 0, 1 - 1e-12)
     shared = np.minimum((1 + correlation) / (1 - correlation), rows)
     variances = shared * squares / max(rows - count / misses.shape[1], 1)
-    design = slopes.reshape(-1, count)
+    inverse, blind = _inverse_gram(slopes)
+    meat = (slopes * variances[:, None]).reshape(-1, count).T @ slopes.reshape(-1, count)
+    return inverse @ meat @ inverse + _ESCAPED**2 * blind @ blind.T
+
+
+def _inverse_gram(slopes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pseudo-inverse of JᵀJ, and the directions that change no reading."""
+    design = slopes.reshape(-1, slopes.shape[2])
     values, vectors = np.linalg.eigh(design.T @ design)
-    is_blind = values <= 1e-13 * values.max()
-    inverse = vectors[:, ~is_blind] / values[~is_blind] @ vectors[:, ~is_blind].T
-    seen = inverse @ (slopes * variances[:, None]).reshape(-1, count).T @ design @ inverse
-    return seen + _ESCAPED**2 * vectors[:, is_blind] @ vectors[:, is_blind].T
+    is_seen = values > 1e-13 * values.max()
+    return vectors[:, is_seen] / values[is_seen] @ vectors[:, is_seen].T, vectors[:, ~is_seen]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,19 @@ _OWN_ERRORS = 2.0  # times the error of a free run, which a glitch must exceed t
 _LONGEST_GLITCH = 2  # readings; what lasts longer is real
 _LOST = 4.0  # a lasting surprise that neither chance nor slightly wrong noise levels explain
 _RECENT = 10  # readings that make up the usual surprise
+_REMEMBERED = 50.0  # and the noise that is found in them
+_WHITE = 0.25  # halfway from misses that persist to white ones
 _MOST_LINEARISATIONS = 6
 _LEG = 0.5  # time units over which the Jacobian changes little
-_MOST_LEGS = 1000
+_MOST_LEGS = 50
+
+
+class _Correction(NamedTuple):
+    origin: np.ndarray  # the state at which the readings are linearised, as `expected`
+    expected: np.ndarray
+    move: np.ndarray
+    covariance: np.ndarray
+    surprise: float
 
 
 class Estimator:
@@ -33,6 +44,7 @@ class Estimator:
         self.base, self.covariance = np.array(base, float), np.array(covariance, float, order="C")
         self._stop, self._widest = 1 + model.latent_dim, float(noise.spread.trace())
         self._usual, self._skipped = 1.0, 0
+        self._recent, self._is_noisier = np.empty((0, 0)), False
 
     def advance(
         self, begin: float, end: float, inputs: Signal, constants: np.ndarray, drive: np.ndarray
@@ -54,38 +66,47 @@ class Estimator:
             whole = moving if whole is None else moving @ whole
         return whole
 
-    @property
-    def is_surprised(self) -> bool:
-        """Whether readings have lately been further off than the noise levels allow."""
-        return self._usual > _LOST
-
     def correct(
-        self, readings: Readings, observed: np.ndarray, variances: np.ndarray, drive: np.ndarray
+        self,
+        readings: Readings,
+        observed: np.ndarray,
+        variances: np.ndarray,
+        drive: np.ndarray,
+        learns: bool = False,
     ) -> bool:
-        """Take in one row of readings, unless it is a glitch. Returns whether it did."""
-        base, covariance, surprise = self._corrected(readings, observed, variances, drive)
+        """Take in one row of readings, unless it is a glitch. Returns whether it did.
+
+        If it `learns`, it looks out for readings that are noisier than `variances`.
+        """
+        if learns and self._is_noisier:
+            variances = np.maximum(variances, self._recent[-1])
+        found = self._corrected(readings, observed, variances, drive)
+        surprise = found.surprise
         is_sudden = not surprise < _GLITCH * max(self._usual, 1)
         if is_sudden:
-            square = np.nansum(self.misses(readings, observed, drive, self.base) ** 2) / len(readings.mean)
+            misses = observed - readings.expected(self.chart.point(self.base, drive))[:, 0]
+            square = np.nansum(misses**2) / len(readings.mean)
             is_sudden = square > (_OWN_ERRORS * self._noise.error) ** 2
         if not math.isfinite(surprise) or (is_sudden and self._skipped < _LONGEST_GLITCH):
             self._skipped += 1
             return False
         self._usual = surprise if is_sudden else self._usual + (surprise - self._usual) / _RECENT
         self._skipped = 0
-        if self.is_surprised and surprise > _LOST:  # the estimate is surer than it has reason to be
+        if self._usual > _LOST and surprise > _LOST:  # the estimate is surer than it has reason to be
             share = self.covariance.trace() / self._widest + LEAST_VARIANCE
             self.covariance *= max(1, min(surprise, 1 / share))
             if is_sudden:  # a jump, in any direction
                 self.covariance += min(square, 1) * self._noise.spread
-            base, covariance, _ = self._corrected(readings, observed, variances, drive)
-        self.base, self.covariance = base, covariance
+            found = self._corrected(readings, observed, variances, drive)
+        if learns and (self._is_noisier or self._usual > _LOST):
+            if not self._recent.size:
+                self._recent = np.zeros((5, len(observed)))
+            moves = self.base - found.origin, found.move
+            self._is_noisier = (
+                kalman.watch_noise(found.expected, observed, *moves, self._recent, _REMEMBERED) > _WHITE
+            )
+        self.base, self.covariance = found.origin + found.move, found.covariance
         return True
-
-    def misses(
-        self, readings: Readings, observed: np.ndarray, drive: np.ndarray, base: np.ndarray
-    ) -> np.ndarray:
-        return observed - readings.expected(self.chart.point(base, drive))[:, 0]
 
     def follow(
         self,
@@ -107,17 +128,17 @@ class Estimator:
 
     def _corrected(
         self, readings: Readings, observed: np.ndarray, variances: np.ndarray, drive: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, float]:
+    ) -> _Correction:
         """Linearises again while the error of that, about the square of the move, exceeds the noise."""
-        base, gains = self.base, np.empty((len(observed), len(self.base) + 2))
-        for _ in range(_MOST_LINEARISATIONS):
-            move, covariance = self.base - base, self.covariance.copy()
-            expected = readings.expected(self.chart.point(base, drive))
+        origin, gains = self.base, np.empty((len(observed), len(self.base) + 2))
+        for left in reversed(range(_MOST_LINEARISATIONS)):
+            move, covariance = self.base - origin, self.covariance.copy()
+            expected = readings.expected(self.chart.point(origin, drive))
             surprise = kalman.correct(move, covariance, expected, observed, variances, gains)
-            base = base + move
-            if (move.dot(move) / self._widest) ** 2 < variances[0]:
+            if not left or (move.dot(move) / self._widest) ** 2 < variances[0]:
                 break
-        return base, covariance, surprise
+            origin = origin + move
+        return _Correction(origin, expected, move, covariance, surprise)
 
 
 def standardised(model: LatentSpace, run: Run, hold: bool) -> tuple[np.ndarray, Signal, np.ndarray]:

@@ -18,7 +18,7 @@ from quadlift.model.estimator import Estimator
 from quadlift.model.forecast import Forecast
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.history import estimate_at
-from quadlift.model.noise import LEAST_VARIANCE, ExtraNoise, NoiseModel
+from quadlift.model.noise import LEAST_VARIANCE, NoiseModel
 from quadlift.model.readings import Readings
 from quadlift.model.summary import Summary
 
@@ -88,7 +88,7 @@ class Filter:
             drive = model._standard_drive(None if run.inputs is None else run.inputs[-1], self._parameters)
             self._note(self._estimator, float(run.times[-1]), drive)
         self._given = None if noise is None else _checked_noise(noise, self._readings.scale)
-        self._variances, self._extra = self._variances_of(self._readings), ExtraNoise(len(self._readings))
+        self._variances = self._variances_of(self._readings)
 
     def update(self, t: Any, observed: Any, inputs: ArrayLike | None = None) -> Estimate:
         """Move on to time `t`, and take in the readings and the inputs at that time.
@@ -107,7 +107,9 @@ class Filter:
         elif self.estimate is not None and time > self.estimate.time:
             self._advance(estimator, time - self.estimate.time, drive)
         if scaled is not None:
-            self._correct(estimator, readings, scaled, variances, drive)
+            estimator.correct(
+                readings, scaled, variances, drive, self._given is None and readings is self._readings
+            )
             self._estimator = estimator
         return self._note(estimator, time, drive)
 
@@ -141,24 +143,6 @@ class Filter:
             raise BlowUpError(
                 "The estimate blows up before this reading, so the filter starts afresh at the next update. "
                 'Check the inputs, update more often, or fit with dynamics="bounded".'
-            )
-
-    def _correct(
-        self,
-        estimator: Estimator,
-        readings: Readings,
-        scaled: np.ndarray,
-        variances: np.ndarray,
-        drive: np.ndarray,
-    ) -> None:
-        extra, before = self._extra, estimator.base
-        may_learn = self._given is None and readings is self._readings
-        if may_learn and extra.is_found:
-            variances = np.maximum(variances, extra.variances)
-        is_taken = estimator.correct(readings, scaled, variances, drive)
-        if is_taken and may_learn and (extra.is_found or estimator.is_surprised):
-            extra.note(
-                *(estimator.misses(readings, scaled, drive, base) for base in (before, estimator.base))
             )
 
     def _note(self, estimator: Estimator, time: float, drive: np.ndarray) -> Estimate:
