@@ -17,7 +17,7 @@ from quadlift.training.candidate import Candidate, Learning, Reader
 from quadlift.training.projection import AFFINE, Regression, Ridge
 from quadlift.training.readouts import hidden_layer
 
-_SIZES = (1, 2, 3, 4, 6, 8)
+_SIZES = (4, 3, 2, 6, 1, 8)  # the most promising first
 _SURELY_USEFUL, _LARGEST = 5, 12
 _ROWS = 800
 _ENCODER_UNITS, _DECODER_UNITS, _MOST_HIDDEN_WEIGHTS = 20, 30, 300

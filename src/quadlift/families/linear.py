@@ -15,7 +15,7 @@ from quadlift.training.projection import AFFINE, Regression, Ridge
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
 LARGEST_DENSE = 8  # a larger model is kept in modal form, whose unknowns grow only as its size
 LINEAR_PRIOR = 1e-6
-_FASTEST_DECAY = 3.0  # in one step
+_FASTEST_DECAY = 6.0  # in one step
 _RIDGE = Ridge(1e-13, 0.0)
 
 
@@ -78,7 +78,7 @@ def _candidate(record: Record, sequence: Sequence, r: int) -> Candidate:
         if term and term[0] <= r:
             law.free[:, column] = coupled[:, term[0] - 1]
 
-    reader = history_reader(record, r) if record.lags else snapshot_reader(record, 2 * r + 8)
+    reader = history_reader(record, r) if record.lags else snapshot_reader(record, 2 * r + 8, 1e-6)
     values, drive = np.split(sequence.measured, [record.rank], axis=2)
     unseen = ((0, 0), (0, 0), (0, record.runs[0].coefficients.shape[1] - record.rank))
     values = np.pad(values, unseen)

@@ -6,18 +6,22 @@ import numpy as np
 
 from quadlift.dynamics.law import Law
 from quadlift.families.family import Family, Start, Task
-from quadlift.families.frames import Frame, hidden_frames, measured_frame, roughness
+from quadlift.families.frames import Frame, hidden_frames, modal_frame, measured_frame, roughness
 from quadlift.families.linear import linear_monomials
 from quadlift.families.polynomial import GAIN, RIDGES
 from quadlift.families.regression import LawFit
 
 _FREQUENCY = 2 * np.pi / 3.6  # states span 2; the rest of a period leaves room to stray, and joins the ends
-_MOST_STATES = 10
+_FEW, _MOST_STATES = 4, 10
 
 
 def _propose(task: Task) -> Iterator[Start]:
     record = task.record
     if record.lags:
+        # A structure's joints bend the frequency and damping of its strongest mode first.
+        if (modal := modal_frame(task)) and (r := modal.base.base_dim) + 4 * _FEW <= task.largest:
+            law = Law.zero(r, linear_monomials(r, record), _FREQUENCY * np.eye(2, r), _FEW)
+            yield from _start(modal, law, f"{_FEW} harmonics along the strongest mode")
         frames = list(hidden_frames(task))
     else:
         frames = (
@@ -35,7 +39,7 @@ def _propose(task: Task) -> Iterator[Start]:
         choices += list(axes[1:2, None]) if record.lags else []
         for number, directions in enumerate(choices):
             most = min(max(task.largest - r, 0) // (2 * len(directions)), 30)
-            for harmonics in sorted({most, *([min(1, most), min(4, most)] if number == 0 else [])} - {0}):
+            for harmonics in sorted({most, *([min(1, most), min(_FEW, most)] if number == 0 else [])} - {0}):
                 law = Law.zero(r, linear_monomials(r, record), _FREQUENCY * directions, harmonics)
                 yield from _start(
                     frame, law, f"{harmonics} harmonics along {len(directions)} directions (set {number})"
@@ -58,5 +62,5 @@ def _start(frame: Frame, law: Law, settings: str) -> Iterator[Start]:
 
 
 WAVES = Family(
-    "waves", "a law of sines and cosines, made quadratic by those", _propose, rounds=(4, 10, 20), reach=1e-5
+    "waves", "a law of sines and cosines, made quadratic by those", _propose, rounds=(4, 10, 20)
 )

@@ -106,11 +106,15 @@ def _guide(found: Found, options: Options, leaves_span: bool) -> Result:
     learned = [result for result in found.race.results if result.candidate.family == LEARNED.name]
     if leaves_span and found.study.split.held_out[0].first and options.dynamics == "free":
         race = found.race.afresh()
-        race.run(STEADY, found.task)
+        race.run((STEADY,), found.task)
         steady = [result for result in race.results if result.candidate.trace]
         best = min((result.candidate.error for result in steady + learned), default=0)
         if good := [result for result in steady if result.candidate.error < max(_FOLLOWS, 1.5 * best)]:
-            return min(good, key=lambda result: (result.size, result.candidate.error))
+            # Where the data returns to old ground, the encoder can tell whether a path goes on rightly.
+            windows = found.study.validation.held_out.at(0)
+            strays = [windows.path(r.candidate, False, 1e-6) - r.candidate.encode(windows.table) for r in good]
+            confirmed = [r for r, apart in zip(good, strays, strict=True) if np.sqrt((apart**2).mean()) < _FOLLOWS]
+            return min(confirmed or good, key=lambda result: (result.size, result.candidate.error))
     plain = [
         result
         for result in found.race.results

@@ -107,7 +107,8 @@ def _row_cost(candidate: Candidate, record: Record) -> float:
         else 0
     )
     outputs = r if candidate.learning else min(r, record.rank)
-    return 4 + unknowns * (r / 50 + outputs * unknowns / 25_000) + hidden * (hidden + 4 * unknowns) / 15_000
+    projection = 0 if candidate.anchors is not None else r * outputs / 2500
+    return 4 + unknowns * (r / 50 + projection + outputs * unknowns / 25_000) + hidden * (hidden + 4 * unknowns) / 15_000
 
 
 def _refined(job: Job, problem: Shooting) -> list[Candidate]:

@@ -45,21 +45,26 @@ class Race:
     def afresh(self) -> "Race":
         return Race(self.validation, self._work, self._key)
 
-    def run(self, family: Family, task: Task) -> None:
-        runners = self._screened(family, task)
+    def run(self, families: tuple[Family, ...], task: Task) -> None:
+        """Several families share the rounds of the first."""
+        family, screened = families[0], []
+        for one in families:
+            screened += [] if any(result.is_perfect for result in screened) else self._screened(one, task)
+        runners = _ranked(self._worth_refining(screened, task)) if family.is_regressed else screened
         for number, steps in enumerate(family.rounds):
-            jobs, runners = self._affordable(runners, task, steps, number), []
-            for batch in _batches(iter(jobs), family):
+            jobs, runners = self._affordable(runners, task, steps, number, family), []
+            for batch in _batches(iter(jobs), _PAIR if family.is_regressed or not task.size else None):
                 barred = [job._replace(bar=_HOPELESS * self.best) for job in batch]
                 for results in filter(None, self.outcomes(barred, f"Refining {family.name} models")):
                     self.results += [result for result in results if result.size <= task.largest]
                     # The last is the simplest, and goes on unless that did harm.
-                    runners.append(
-                        next(r for r in results[::-1] if r.value < 1.5 * _ranked(results)[0].value)
-                    )
+                    best = _ranked(results)[0].value
+                    runners.append(next(result for result in results[::-1] if result.value <= 1.5 * best))
                 if any(result.is_perfect and result.size <= task.largest for result in runners):
                     return
-            runners = _ranked([result for result in runners if self._may_gain(result)])
+                if not family.is_regressed and all(r.value > _HOPELESS * self.best for r in runners):
+                    break  # its most promising starts came first
+            runners = _ranked([result for result in runners if self._may_gain(result, number)])
             runners = runners[: max(_PAIR, len(jobs) // 3)]
 
     def outcomes(self, jobs: list[Job], label: str) -> list[tuple[Result, ...]]:
@@ -81,7 +86,7 @@ class Race:
     def _screened(self, family: Family, task: Task) -> list[Result]:
         """The family's starts as they stand, in the order in which they deserve work."""
         screened: list[Result] = []
-        for batch in _batches(self._starts(family, task), family):
+        for batch in _batches(self._starts(family, task), _PAIR if family.is_regressed else None):
             jobs = [Job(start, self.validation) for start in batch]
             screened += [
                 r for results in self.outcomes(jobs, f"Screening {family.name} models") for r in results
@@ -91,10 +96,22 @@ class Race:
             if has_stalled or any(result.is_perfect for result in screened):
                 break
         self.results += [result for result in screened if result.size <= task.largest]
+        return screened
+
+    def _worth_refining(self, screened: list[Result], task: Task) -> list[Result]:
+        """A regression on measured states is too good a guide to ignore. One on hidden states is not."""
+        if task.record.lags or not screened:
+            return screened
+        best = _ranked(screened)[0]
         # Pruning may still shrink a model that is too large, but past a perfect one only smaller ones matter.
-        largest = min((result.size for result in screened if result.is_perfect), default=2 * task.largest)
-        screened = [result for result in screened if result.size <= largest]
-        return _ranked(screened) if family.is_regressed else screened
+        largest = best.size if best.is_perfect else 2 * task.largest
+        return [
+            result
+            for result in screened
+            if result.size <= largest
+            and (result.size > best.size or result.value < _HOPELESS * best.value or best.is_perfect)
+            and (result.candidate.anchors is None or result.value < _HOPELESS**2 * min(self.best, best.value))
+        ]
 
     def _starts(self, family: Family, task: Task) -> Iterator[Start]:
         starts = family.propose(task)
@@ -104,28 +121,27 @@ class Race:
         except np.linalg.LinAlgError as failure:
             self.failures.append(f"{family.name}: {failure}")
 
-    def _affordable(self, runners: list[Result], task: Task, steps: int, number: int) -> list[Job]:
-        """Cheapest first. Where the size is given, the time that other sizes would take is free."""
+    def _affordable(self, runners: list[Result], task: Task, steps: int, number: int, family: Family) -> list[Job]:
+        """Regressions cheapest first. Where the size is given, the time that other sizes would take is free."""
         costed, record = [], task.record
         for rank, (candidate, _, _) in enumerate(runners, 1):
-            problem = problem_for(candidate, record, _ROWS << number + (not record.exact_starts))
+            problem = problem_for(candidate, record, _ROWS << number + (not record.exact_starts), 1 + (number > 0))
             seconds = cost(candidate, record, problem, steps)
-            if seconds <= _BUDGET / rank * (3 if task.size and candidate.moments is not None else 1):
+            if seconds <= _BUDGET / rank * (3 if task.size and candidate.learning else 1 + number * bool(record.lags)):
                 job = Job((candidate,), self.validation, problem, steps, (task.seed, number, rank))
                 costed.append((seconds, rank, job))
-        return [job for _, _, job in sorted(costed)]
+        return [job for _, _, job in (sorted(costed) if family.is_regressed else costed)]
 
-    def _may_gain(self, result: Result) -> bool:
+    def _may_gain(self, result: Result, number: int) -> bool:
         """A network's training is random, and teaches it not to escape. Others would only repeat."""
         is_stuck = result.candidate.stop == CONVERGED or result.score.escapes == LONG_RUNS
-        return result.value < _HOPELESS * self.best and bool(result.candidate.learning or not is_stuck)
+        return result.value < _HOPELESS ** (1 / (1 + 2 * number)) * self.best and bool(result.candidate.learning or not is_stuck)
 
 
 def _ranked(results: list[Result] | tuple[Result, ...]) -> list[Result]:
     return sorted(results, key=lambda result: result.value)
 
 
-def _batches(items: Iterator, family: Family) -> Iterator[list]:
-    """Where an exact law may turn up, a few at a time."""
-    while batch := list(islice(items, _PAIR if family.is_regressed else None)):
+def _batches(items: Iterator, size: int | None) -> Iterator[list]:
+    while batch := list(islice(items, size)):
         yield batch

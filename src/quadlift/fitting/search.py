@@ -24,6 +24,9 @@ from quadlift.preparation.record import Record
 from quadlift.work import Work
 
 FAMILIES = (LINEAR, POLYNOMIAL, WAVES, LEARNED)
+# Constructed lifts of measured states are told apart by their regressions, and so race together.
+_MEASURED = ((LINEAR,), (POLYNOMIAL, WAVES), (LEARNED,))
+_HIDDEN = tuple((family,) for family in FAMILIES)
 
 _log = logging.getLogger("quadlift")
 _SURELY_HIDDEN = 0.15  # of the coming change, unexplained by a snapshot
@@ -59,9 +62,10 @@ class _Search:
             return min(self.race.results, key=lambda result: max(result.value, 2 * EXACT), default=None)
         return choose(self.race.results, self._target) if self.race.results else None
 
-    def run(self, *families: Family) -> None:
+    def run(self, *heats: tuple[Family, ...]) -> None:
         is_bounded = self._options.dynamics == "bounded"
-        for family in families:
+        for families in heats:
+            family = families[0]
             if is_bounded and family not in (LINEAR, LEARNED):
                 continue
             if (winner := self.winner) and not is_bounded:
@@ -70,7 +74,7 @@ class _Search:
                 elif self.race.is_over or self.race.best < family.reach:
                     return
             self._task = self._task._replace(leaders=self.race.leaders)
-            self.race.run(family, self._task)
+            self.race.run(families, self._task)
 
     def bound(self) -> None:
         """Only the bounded forms of the leaders stay in the race."""
@@ -80,7 +84,7 @@ class _Search:
             self.race = self.race.afresh()
             # A bound forbids some fields, and one more state often makes up for that.
             for extra in range(1 if self._options.latent_dim else 2):
-                self.race.run(BOUNDED, self._task._replace(size=size + extra))
+                self.race.run((BOUNDED,), self._task._replace(size=size + extra))
 
     def found(self, choices: dict[str, str]) -> Found:
         if not (winner := self.winner):
@@ -102,11 +106,11 @@ def search(study: Study, options: Options, work: Work) -> Found:
     choices = {"state": "read from a history, as asked."} if options.hidden_state else {}
     chosen = _Search(study.with_history() if options.hidden_state else study, options, work)
     if options.training == "opinf":
-        chosen.run(OPINF)
+        chosen.run((OPINF,))
     elif options.hidden_state is None:
         chosen, choices = _with_or_without_history(chosen, options, work)
     else:
-        chosen.run(*FAMILIES)
+        chosen.run(*(_HIDDEN if options.hidden_state else _MEASURED))
     if options.dynamics == "bounded":
         chosen.bound()
     return chosen.found(choices)
@@ -122,9 +126,9 @@ def _with_or_without_history(
     is_hidden = unexplained > _SURELY_HIDDEN
     may_hide = is_hidden or (record.channels is not None and (options.latent_dim or np.inf) > record.rank)
     gain = 1.0 if is_hidden else _HISTORY_GAIN ** min(record.rank, 8)
-    snapshots.run(*FAMILIES[:2])
+    snapshots.run(*_MEASURED[:2])
     if not may_hide or snapshots.race.is_over or _beyond_noise(snapshots.winner, record) < _SUSPICIOUS:
-        snapshots.run(*FAMILIES[2:])
+        snapshots.run(_MEASURED[2])
         return snapshots, {}
 
     histories = _Search(study.with_history(), options, work)
@@ -137,11 +141,11 @@ def _with_or_without_history(
         rival = next((results[0] for results in histories.race.outcomes(jobs, "Comparing") if results), None)
         return _beyond_noise(rival, record) / _beyond_noise(histories.winner, record) / gain
 
-    histories.run(FAMILIES[0])
+    histories.run(_HIDDEN[0])
     if not (is_hidden or (histories.race.is_over and lead() > 1)):
-        snapshots.run(*FAMILIES[2:])
+        snapshots.run(_MEASURED[2])
     if is_hidden or (lead() > 1 / gain**2 and _beyond_noise(snapshots.winner, record) > _SUSPICIOUS):
-        histories.run(*FAMILIES[1:])
+        histories.run(*_HIDDEN[1:])
     if not lead() > 1 or (not is_hidden and _beyond_noise(snapshots.winner, record) < _SUSPICIOUS):
         return snapshots, {}
     words = (

@@ -122,7 +122,7 @@ class Validation(NamedTuple):
     def glance(self, candidate: Candidate) -> float:
         """The mean squared error over the middle horizon of the held-out data: enough to pick among twins."""
         windows = self.held_out.at(min(1, self.held_out.horizon.max()))
-        squares = windows.squares(candidate, windows.path(candidate, self.is_noisy, _tolerance(candidate)))
+        squares = windows.squares(candidate, windows.path(candidate, False, _tolerance(candidate)))
         return float(windows.weight @ np.minimum(squares, _WORST**2))
 
     def escapes(self, candidate: Candidate, span: float) -> int:

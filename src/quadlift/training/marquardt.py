@@ -41,7 +41,7 @@ def minimise(
         gain /= max(misfit - noise**2, misfit / 20)
         # A gain far under the slow one counts for several slow steps.
         slow = slow + np.log10(10 * _SLOW_GAIN / max(gain, 1e-9)) if gain < _SLOW_GAIN else 0
-        if slow >= _SLOW_STEPS or point.misfit < 2 * ROUNDING**2:
+        if slow >= _SLOW_STEPS or point.misfit < (10 * ROUNDING) ** 2:
             return Descent(point, model.matrix, damping, CONVERGED, tuple(trace))
     return Descent(point, model.matrix, damping, OUT_OF_STEPS, tuple(trace))
 

@@ -51,6 +51,7 @@ def refine(
     rungs = [first]
     while (last := rungs[-1]).candidate.span < table.longest and last.candidate.error < min(_HOPELESS, bar):
         span = next(span for span in spans if span > last.candidate.span)
+        span = table.longest if last.candidate.error < 10 * ROUNDING else span
         between = np.sqrt(span * last.candidate.span)
         for reach in [span, between][: 2 if between > 1.2 * last.candidate.span else 1]:
             if longer := _on_windows(last.candidate, problem, reach, last, steps, random):
