@@ -71,7 +71,21 @@ def roll(
     It is NaN from where a window passes `reach`, or has taken over `patience` steps for each row and
     unit of time (and more, as a tolerance under 1e-6 takes).
     """
-    return _shot(law, steps, starts, tolerance, reach, patience, np.empty((0, len(law.weights))))[0]
+    path = _shot(law, steps, starts, tolerance, reach, patience, np.empty((0, len(law.weights))))[0]
+    path[np.isinf(path[:, 0])] = np.nan
+    return path
+
+
+def escapes(law: Law, starts: np.ndarray, drives: np.ndarray, span: float, reach: float) -> np.ndarray:
+    """Which runs pass `reach` within the span, each with its drive held."""
+    steps, view = Steps.held(drives, 2, span), np.empty((0, len(law.weights)))
+    return np.isinf(_shot(law, steps, starts, 1e-3, reach, _PATIENCE, view)[0][1::2, 0])
+
+
+def effort(law: Law, steps: Steps, starts: np.ndarray, tolerance: float) -> float:
+    """How many explicit steps' worth of work a row takes."""
+    path, _, spent = _shot(law, steps, starts, tolerance, 1e3, _PATIENCE, np.empty((0, len(law.weights))))
+    return max(spent / max(np.isfinite(path[:, 0]).sum(), len(path) / 2), 1.0)
 
 
 def sensitivities(
@@ -96,12 +110,12 @@ def _shot(
     reach: float,
     patience: int,
     view: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, float]:
     sparse, rows, r = _sparse(law), len(steps.restart), len(law.weights)
     path = np.full((rows, r), np.nan)
     tangents = np.zeros((rows, len(view), r + len(sparse[1]) + law.directions.size))
-    arrays = map(np.ascontiguousarray, (*steps, starts, view))
-    _shoot(
+    arrays = map(_plain, (*steps, starts, view))
+    spent = _shoot(
         sparse,
         *arrays,
         float(tolerance),
@@ -110,14 +124,19 @@ def _shot(
         path,
         tangents,
     )
-    return path, tangents
+    return path, tangents, spent
 
 
 def _sparse(law: Law) -> tuple[Any, ...]:
     """Where each equation's weights end, their terms and values, the factors, directions and harmonics."""
     ends = np.cumulative_sum(law.free.sum(axis=1), include_initial=True).astype(np.uint64)
-    terms, directions = law.free.nonzero()[1].astype(np.uint64), np.ascontiguousarray(law.directions)
-    return ends, terms, law.weights[law.free], law.factors.astype(np.uint64), directions, law.harmonics
+    terms, directions = law.free.nonzero()[1].astype(np.uint64), _plain(law.directions)
+    return ends, terms, law.weights[law.free], _plain(law.factors.astype(np.uint64)), directions, int(law.harmonics)
+
+
+def _plain(array: np.ndarray) -> np.ndarray:
+    """Any other layout would be compiled for anew."""
+    return np.require(array, requirements="CW")
 
 
 @kernel
@@ -388,7 +407,7 @@ def _shoot(
     patience: float,
     path: np.ndarray,
     viewed: np.ndarray,
-) -> None:
+) -> float:
     factors, angles, r = law[3], len(law[4]), path.shape[1]
     width, terms = 1 + r + drive.shape[2], len(factors) + 2 * angles * law[5]
     z, moved = np.zeros(r), np.zeros(r)
@@ -406,24 +425,24 @@ def _shoot(
     for i in range(6):
         stages[0][i, 0] = 1.0
     window, alive, implicit, wanted = -1, False, np.int64(0), np.inf
-    credit = 0.0
+    spent = allowed = 0.0
     for row in range(len(path)):
         if restart[row]:
             window, alive, implicit, wanted = window + 1, True, np.int64(0), np.inf
-            credit = _HEAD_START * patience
+            allowed = spent + _HEAD_START * patience
             for a in range(r):
                 z[a] = starts[window, a]
                 for p in range(tangents.shape[1]):
                     tangents[a, p] = a == p
         span = left = 0.0 if restart[row] else duration[row]
-        attempts, credit = 0, credit + patience * (1 + span)
+        attempts, allowed = 0, allowed + patience * (1 + span)
         while alive and left > 0:
             step = left if wanted >= left else min(wanted, left / 2)
             error = _attempt(
                 law, z, drive[row], 1 - left / span, step / span, step, implicit, tolerance, stages, scratch
             )
-            attempts, credit = attempts + 1, credit - (_IMPLICIT_EFFORT if implicit else 1)
-            alive = credit > 0
+            attempts, spent = attempts + 1, spent + (_IMPLICIT_EFFORT if implicit else 1)
+            alive = spent < allowed
             if not error <= 1:
                 wanted = step * max(0.2, 0.85 * error**-0.25) if error < np.inf else step / 5
                 continue
@@ -436,7 +455,8 @@ def _shoot(
             wanted = max(step * min(growth, 5.0), wanted if left == 0 and growth > 1 else 0.0)
             for a in range(r):
                 z[a] = moved[a]
-                alive = alive and abs(z[a]) < reach
+                if not abs(z[a]) < reach:
+                    alive, path[row, 0] = False, np.inf
             if implicit or attempts >= _STEPS_BETWEEN_CHECKS:
                 norm = _jacobian(law, stages[0], stages[1], np.int64(4), scratch)
                 is_limited = min(wanted, span) * norm > _EXPLICIT_REACH * (1 if implicit else 0.7)
@@ -446,3 +466,4 @@ def _shoot(
                 path[row, a] = z[a]
             if len(view):
                 _multiply(view, tangents, viewed[row])
+    return spent

@@ -34,8 +34,6 @@ class Frame(NamedTuple):
         """With this law if the states are measured, and else with its terms added to the linear ones."""
         if not self.integrals:
             law = law.with_weights_of(self.base.law)
-            if len(law.weights) > LARGEST_DENSE + 1:  # its modes stay apart
-                law = law._replace(free=(law.degrees != 1) | (abs(law.weights) > 1e-12))
         priors = (_MEASURED_PRIOR if self.integrals else _HIDDEN_PRIOR) * roughness(law)
         # Stiff laws have large weights by right.
         priors = (
@@ -95,18 +93,6 @@ def hidden_frames(task: Task) -> Iterator[Frame]:
     yield Frame(_with_memory(base, task.record), None)
     if first + 1 < good <= 2 * first:
         yield Frame(_observable(small[good][0], task.record), None)
-
-
-def modal_frame(task: Task) -> Frame | None:
-    """From the best linear model if it is a large one, with the mode that shows most coming first."""
-    linear = next((c for c, *_ in task.leaders if c.family == LINEAR.name), None)
-    if linear is None or (r := linear.base_dim) <= LARGEST_DENSE:
-        return None
-    shown = linear.encode(task.record.table(_ROWS)).var(axis=0) * (linear.decoder.output[1 : 1 + r] ** 2).sum(axis=1)
-    block = np.arange(r) // 2
-    order = np.argsort(-np.bincount(block, shown)[block] * (np.bincount(block)[block] == 2), kind="stable")
-    base = _observable(linear, task.record, np.eye(r)[:, order])
-    return Frame(replace(base, moments=None, growth=linear.growth), None)
 
 
 def _with_memory(base: Candidate, record: Record) -> Candidate:

@@ -55,6 +55,8 @@ def _propose(task: Task) -> Iterator[Start]:
     if task.record.lags and not task.size:
         return  # constructed lifts do better on hidden states, where they have room
     sizes = [size for size in _SIZES if size <= task.largest]
+    if task.record.channels is not None:  # each channel may well be a state of its own
+        sizes.sort(key=lambda size: abs(size - min(task.record.rank, 6) - 1.4))
     if task.size:  # a smaller lift is often better than a large one, and can stand in for it
         sizes = (
             [task.size]

@@ -6,7 +6,7 @@ import numpy as np
 
 from quadlift.dynamics.law import Law
 from quadlift.families.family import Family, Start, Task
-from quadlift.families.frames import Frame, hidden_frames, modal_frame, measured_frame, roughness
+from quadlift.families.frames import Frame, hidden_frames, measured_frame, roughness
 from quadlift.families.linear import linear_monomials
 from quadlift.families.polynomial import GAIN, RIDGES
 from quadlift.families.regression import LawFit
@@ -18,10 +18,6 @@ _FEW, _MOST_STATES = 4, 10
 def _propose(task: Task) -> Iterator[Start]:
     record = task.record
     if record.lags:
-        # A structure's joints bend the frequency and damping of its strongest mode first.
-        if (modal := modal_frame(task)) and (r := modal.base.base_dim) + 4 * _FEW <= task.largest:
-            law = Law.zero(r, linear_monomials(r, record), _FREQUENCY * np.eye(2, r), _FEW)
-            yield from _start(modal, law, f"{_FEW} harmonics along the strongest mode")
         frames = list(hidden_frames(task))
     else:
         frames = (

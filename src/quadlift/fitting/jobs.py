@@ -7,15 +7,17 @@ import numpy as np
 
 from quadlift.dynamics.law import Law
 from quadlift.dynamics.quadratisation import lifted_size
+from quadlift.dynamics.stepping import effort
 from quadlift.errors import FitError
 from quadlift.fitting.validation import EXACT, Score, Validation
 from quadlift.preparation.record import Record
+from quadlift.preparation.table import Table
 from quadlift.training.candidate import Candidate
 from quadlift.training.marquardt import CONVERGED
 from quadlift.training.objective import Shooting
 from quadlift.training.refinement import refine, simplified, window_spans
 
-_FEWEST_ROWS = 400
+_FEWEST_ROWS, _ROWS_AN_UNKNOWN = 400, 8
 _AT_THE_NOISE = 3  # a start that is taken from noisy rows adds to the error
 _STEP_OVERHEAD, _LONGEST_STEP = 2000, 50_000  # in microseconds of a typical core
 
@@ -82,33 +84,34 @@ def run_job(job: Job) -> Outcome:
         return Outcome((), f"{job.candidates[0].family}, {job.candidates[0].settings}: {failure}")
 
 
-def problem_for(candidate: Candidate, record: Record, rows: int, patience: float = 1.0) -> Shooting:
-    """As many of these rows as the candidate can afford, and more where noise must be averaged."""
+def plan(candidate: Candidate, record: Record, rows: int, steps: int, patience: float) -> tuple[Shooting, float]:
+    """The rows to refine on, and about the seconds that this takes.
+
+    Counting work in place of time lets a seed fix the model. `patience` scales the time that a step may take.
+    """
     rows *= 2 if record.noise or record.lags else 1
-    while rows >= 2 * _FEWEST_ROWS and rows * _row_cost(candidate, record) > patience * _LONGEST_STEP:
+    while not candidate.learning and rows < _ROWS_AN_UNKNOWN * len(candidate.law.unknowns):
+        rows *= 2
+    while True:
+        table = record.table(rows)
+        step = _STEP_OVERHEAD + len(table.row) * _row_cost(candidate, record, table)
+        if step <= patience * _LONGEST_STEP or rows < 2 * _FEWEST_ROWS:
+            break
         rows //= 2
-    return Shooting(
-        record.table(rows), record.exact_starts, record.mode_noise, record.input_count, record.channels
-    )
+    problem = Shooting(table, record.exact_starts, record.mode_noise, record.input_count, record.channels)
+    return problem, 1e-6 * step * steps * (1 + len(window_spans(candidate, problem)))
 
 
-def cost(candidate: Candidate, record: Record, problem: Shooting, steps: int) -> float:
-    """About the seconds that refining takes. Counting work in place of time lets a seed fix the model."""
-    step = _STEP_OVERHEAD + len(problem.table.row) * _row_cost(candidate, record)
-    return 1e-6 * step * steps * (1 + len(window_spans(candidate, problem)))
-
-
-def _row_cost(candidate: Candidate, record: Record) -> float:
-    """The rollout, the sensitivities and the products of the Gauss-Newton matrix."""
-    r, unknowns = candidate.base_dim, len(candidate.law.unknowns)
-    hidden = (
-        candidate.encoder.hidden.size + len(candidate.decoder.hidden) * candidate.learning.units
-        if candidate.learning
-        else 0
-    )
+def _row_cost(candidate: Candidate, record: Record, table: Table) -> float:
+    """The rollouts with their sensitivities, and the products of the Gauss-Newton matrix."""
+    law, r, restart = candidate.law, candidate.base_dim, np.arange(len(table.row)) % 50 == 0
+    unknowns, restart = len(law.unknowns), restart | table.first
+    substeps = effort(law, table.steps(restart), candidate.encode(table)[restart], candidate.tolerance(10.0))
+    hidden = candidate.encoder.hidden.size + len(candidate.decoder.hidden) * candidate.learning.units if candidate.learning else 0
     outputs = r if candidate.learning else min(r, record.rank)
-    projection = 0 if candidate.anchors is not None else r * outputs / 2500
-    return 4 + unknowns * (r / 50 + projection + outputs * unknowns / 25_000) + hidden * (hidden + 4 * unknowns) / 15_000
+    projection = 0 if candidate.anchors is not None else r / 2500
+    stepping = substeps * (2 + unknowns * (2 + min(r, unknowns / r)) / 100)
+    return stepping + unknowns * outputs * (projection + unknowns / 25_000) + hidden * (hidden + 4 * unknowns) / 15_000
 
 
 def _refined(job: Job, problem: Shooting) -> list[Candidate]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift import parts
 from quadlift.families.family import Family, Leader, Start, Task
-from quadlift.fitting.jobs import Job, Result, cost, problem_for, run_job
+from quadlift.fitting.jobs import Job, Result, plan, run_job
 from quadlift.fitting.validation import LONG_RUNS, Validation
 from quadlift.training.marquardt import CONVERGED
 from quadlift.work import Work
@@ -50,7 +50,7 @@ class Race:
         family, screened = families[0], []
         for one in families:
             screened += [] if any(result.is_perfect for result in screened) else self._screened(one, task)
-        runners = _ranked(self._worth_refining(screened, task)) if family.is_regressed else screened
+        runners = self._worth_refining(screened, task) if family.is_regressed else screened
         for number, steps in enumerate(family.rounds):
             jobs, runners = self._affordable(runners, task, steps, number, family), []
             for batch in _batches(iter(jobs), _PAIR if family.is_regressed or not task.size else None):
@@ -101,13 +101,13 @@ class Race:
     def _worth_refining(self, screened: list[Result], task: Task) -> list[Result]:
         """A regression on measured states is too good a guide to ignore. One on hidden states is not."""
         if task.record.lags or not screened:
-            return screened
+            return screened if task.leaders else _ranked(screened)
         best = _ranked(screened)[0]
         # Pruning may still shrink a model that is too large, but past a perfect one only smaller ones matter.
         largest = best.size if best.is_perfect else 2 * task.largest
         return [
             result
-            for result in screened
+            for result in _ranked(screened)
             if result.size <= largest
             and (result.size > best.size or result.value < _HOPELESS * best.value or best.is_perfect)
             and (result.candidate.anchors is None or result.value < _HOPELESS**2 * min(self.best, best.value))
@@ -125,8 +125,8 @@ class Race:
         """Regressions cheapest first. Where the size is given, the time that other sizes would take is free."""
         costed, record = [], task.record
         for rank, (candidate, _, _) in enumerate(runners, 1):
-            problem = problem_for(candidate, record, _ROWS << number + (not record.exact_starts), 1 + (number > 0))
-            seconds = cost(candidate, record, problem, steps)
+            rows = _ROWS << number + (not record.exact_starts)
+            problem, seconds = plan(candidate, record, rows, steps, 1 + (number > 0))
             if seconds <= _BUDGET / rank * (3 if task.size and candidate.learning else 1 + number * bool(record.lags)):
                 job = Job((candidate,), self.validation, problem, steps, (task.seed, number, rank))
                 costed.append((seconds, rank, job))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from quadlift.families.family import Family
-from quadlift.fitting.jobs import Job, Result, problem_for
+from quadlift.fitting.jobs import Job, Result, plan
 from quadlift.fitting.search import Found
 
 _ROWS, _STEPS = 1600, 12
@@ -14,14 +14,8 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
     """More training can go wrong too, and the winner then stays as it is."""
     candidate, record, validation = winner.candidate, found.study.everything, found.study.validation
     if candidate.trace:
-        job = Job(
-            (candidate,),
-            validation,
-            problem_for(candidate, record, _ROWS << 2 * (not record.exact_starts), 2.0),
-            _STEPS,
-            (found.task.seed,),
-            strictness=0.0,
-        )
+        problem, _ = plan(candidate, record, _ROWS << 2 * (not record.exact_starts), _STEPS, 2.0)
+        job = Job((candidate,), validation, problem, _STEPS, (found.task.seed,), strictness=0.0)
     else:
         starts = family.propose(found.task._replace(record=record, size=candidate.base_dim))
         twin = next((twin for start in starts for twin in start if twin.settings == candidate.settings), None)

@@ -124,7 +124,11 @@ def _with_or_without_history(
     unexplained = unexplained_change(record)
     _log.info("A snapshot leaves %s of the coming change unexplained", percent(unexplained))
     is_hidden = unexplained > _SURELY_HIDDEN
-    may_hide = is_hidden or (record.channels is not None and (options.latent_dim or np.inf) > record.rank)
+    may_hide = is_hidden or (
+        record.channels is not None
+        and (options.latent_dim or np.inf) > record.rank
+        and (unexplained > _SUSPICIOUS or record.input_count > 0)  # a slow hidden state hardly shows at once
+    )
     gain = 1.0 if is_hidden else _HISTORY_GAIN ** min(record.rank, 8)
     snapshots.run(*_MEASURED[:2])
     if not may_hide or snapshots.race.is_over or _beyond_noise(snapshots.winner, record) < _SUSPICIOUS:
@@ -139,14 +143,15 @@ def _with_or_without_history(
             Job((winner.candidate,), histories.study.validation) for winner in [snapshots.winner] if winner
         ]
         rival = next((results[0] for results in histories.race.outcomes(jobs, "Comparing") if results), None)
-        return _beyond_noise(rival, record) / _beyond_noise(histories.winner, record) / gain
+        error = _beyond_noise(rival, record)
+        return error / _beyond_noise(histories.winner, record) / gain * (is_hidden or error > _SUSPICIOUS)
 
     histories.run(_HIDDEN[0])
-    if not (is_hidden or (histories.race.is_over and lead() > 1)):
+    if not (is_hidden or ((histories.race.is_over or record.input_count) and lead() > 1)):
         snapshots.run(_MEASURED[2])
-    if is_hidden or (lead() > 1 / gain**2 and _beyond_noise(snapshots.winner, record) > _SUSPICIOUS):
+    if is_hidden or lead() > (1 / gain**2 if unexplained > _SUSPICIOUS else 1):
         histories.run(*_HIDDEN[1:])
-    if not lead() > 1 or (not is_hidden and _beyond_noise(snapshots.winner, record) < _SUSPICIOUS):
+    if not lead() > 1:
         return snapshots, {}
     words = (
         "partly hidden, as a history forecasts better than a snapshot: start with forecast(history, times)."

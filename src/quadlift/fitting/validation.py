@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.dynamics.law import Law
-from quadlift.dynamics.stepping import Steps, roll
+from quadlift.dynamics.stepping import escapes, roll
 from quadlift.preparation.record import Record
 from quadlift.preparation.table import Table
 from quadlift.training.candidate import Candidate
@@ -16,6 +16,7 @@ EXACT = 1e-6  # smaller errors count as equal
 _SHORTEST_HORIZON = 5.0  # about an oscillation; a third horizon lies between this and whole stretches
 _MOST_WINDOWS = 8  # of a fraction
 _BLOCKS = 12
+_STRONGER = 1.3  # than in training: the inputs, and the scatter of the starts
 _ESCAPING = 10.0  # times the error, where all long runs escape
 _WORST = 3.0  # the error that a run which blows up counts as
 
@@ -65,7 +66,8 @@ class Score(NamedTuple):
     @property
     def value(self) -> float:
         """Like an error. Short runs count too, as they tell candidates apart where chaos defeats all."""
-        return float(np.exp(np.log(self._totals).mean() / 2) * _ESCAPING ** (self.escapes / LONG_RUNS))
+        penalty = _ESCAPING ** np.sqrt(self.escapes / LONG_RUNS)
+        return float(np.exp(np.log(penalty**2 * self.squares.sum(axis=1) + EXACT**2).mean() / 2))
 
     @property
     def short(self) -> float:
@@ -86,6 +88,7 @@ class Validation(NamedTuple):
 
     held_out: Windows
     training: Windows
+    other_starts: Table  # that a user might well choose
     is_noisy: bool
     input_count: int
 
@@ -98,7 +101,7 @@ class Validation(NamedTuple):
         unseen, seen = (
             _windows(record, rows, opening, fractions.tolist()) for record in (held_out, training)
         )
-        return cls(unseen, seen, training.is_noisy, training.input_count)
+        return cls(unseen, seen, _other_starts(training, training.table(rows)), training.is_noisy, training.input_count)
 
     def whole(self) -> "Validation":
         return self._replace(held_out=self.held_out.at(0), training=self.training.at(0))
@@ -126,9 +129,33 @@ class Validation(NamedTuple):
         return float(windows.weight @ np.minimum(squares, _WORST**2))
 
     def escapes(self, candidate: Candidate, span: float) -> int:
-        table = self.training.table
-        table = table.take(np.linspace(0, len(table.row) - 1, 8 * LONG_RUNS).astype(int))
-        return count_escapes(candidate.law, candidate.encode(table), table.drive, self.input_count, span)
+        """Of `LONG_RUNS` runs that go a little beyond the data, as users' will."""
+        table, restart, *_ = self.training.at(0)
+        law, spread = candidate.law, table.take(np.linspace(0, len(table.row) - 1, LONG_RUNS).astype(int))
+        count = count_escapes(law, candidate.encode(spread), spread.drive, self.input_count, span)
+        shares = [0.0]
+        if len(self.other_starts.row):
+            starts, drive = candidate.encode(self.other_starts), self.other_starts.drive
+            shares.append(escapes(law, starts, drive, _SHORTEST_HORIZON, 100.0).mean())
+        if self.input_count:
+            steps = table.steps(restart)
+            stronger = steps.drive * np.where(np.arange(table.drive.shape[1]) < self.input_count, _STRONGER, 1)
+            path = roll(law, steps._replace(drive=stronger), candidate.encode(table.take(restart)), 1e-4)
+            shares.append(np.isnan(path[np.roll(restart, -1), 0]).mean() / 2)
+        return max(count, int(np.ceil(LONG_RUNS * max(shares))))
+
+
+def _other_starts(record: Record, table: Table) -> Table:
+    """Where runs of a few channels start differently, points round those starts within the data's range."""
+    firsts = np.flatnonzero(table.first & (table.row == 0))
+    if record.channels is None or record.lags or len(firsts) < 2:
+        return table.take(firsts[:0])
+    random, values = np.random.default_rng(0), table.coefficients @ record.channels
+    others = table.take(random.choice(firsts, 4 * LONG_RUNS))
+    mixes = random.normal(size=(len(others.row), len(firsts))) * _STRONGER / np.sqrt(len(firsts) - 1)
+    centre = values[firsts].mean(axis=0)
+    starts = (centre + mixes @ (values[firsts] - centre)).clip(values.min(axis=0), values.max(axis=0))
+    return others._replace(coefficients=starts @ record.channels.T)
 
 
 def _tolerance(candidate: Candidate) -> float:
@@ -143,10 +170,7 @@ def count_escapes(law: Law, states: np.ndarray, drive: np.ndarray, input_count: 
     )
     held = drive[rows] * (np.arange(drive.shape[1]) >= input_count)  # an extreme was never held for long
     # Steady drift, as of an integrator, is no escape.
-    path = roll(
-        law, Steps.held(held, 2, span), starts, 1e-3, reach=(10 + span) * abs(states).max(), patience=12
-    )
-    return int(np.isnan(path[1::2, 0]).sum())
+    return int(escapes(law, starts, held, span, (10 + span) * max(abs(states).max(), 1)).sum())
 
 
 def _windows(record: Record, most_rows: int, opening: float, fractions: list[int]) -> Windows:

@@ -1,6 +1,7 @@
 """A model in training, in the units of a `Record`."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -90,10 +91,15 @@ class Candidate:
     def estimated_starts(self, table: Table, restart: np.ndarray, opening: np.ndarray) -> np.ndarray:
         """Each window's start from its `opening` rows, as `forecast` takes it from a history."""
         table, restart = table.take(opening), restart[opening]
-        law, steps, encoded = self.law, table.steps(restart), self.encode(table)
+        encoded, firsts = self.encode(table), np.flatnonzero(restart)
+        starts, place = encoded[restart], np.arange(len(restart)) - firsts[restart.cumsum() - 1]
+        # A nonlinear path from a poor guess is soon too far off to show the way.
+        for share in (0.2, 1.0) if self.law.degrees.max() > 1 else (1.0,):
+            rows = place <= share * place.max()
+            residuals = partial(self._residuals, table.take(rows), restart[rows], encoded[rows])
+            starts = fit_starts(residuals, starts, np.flatnonzero(restart[rows]), 3)
+        return starts
 
-        def residuals(starts: np.ndarray) -> np.ndarray:
-            path = roll(law, steps, starts, self.tolerance(1.0))
-            return np.hstack([self.misses(table, path), self.trust * (path - encoded)])
-
-        return fit_starts(residuals, encoded[restart], np.flatnonzero(restart), 4)
+    def _residuals(self, table: Table, restart: np.ndarray, encoded: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        path = roll(self.law, table.steps(restart), starts, self.tolerance(1.0))
+        return np.hstack([self.misses(table, path), self.trust * (path - encoded)])
