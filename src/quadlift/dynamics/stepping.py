@@ -131,7 +131,14 @@ def _sparse(law: Law) -> tuple[Any, ...]:
     """Where each equation's weights end, their terms and values, the factors, directions and harmonics."""
     ends = np.cumulative_sum(law.free.sum(axis=1), include_initial=True).astype(np.uint64)
     terms, directions = law.free.nonzero()[1].astype(np.uint64), _plain(law.directions)
-    return ends, terms, law.weights[law.free], _plain(law.factors.astype(np.uint64)), directions, int(law.harmonics)
+    return (
+        ends,
+        terms,
+        law.weights[law.free],
+        _plain(law.factors.astype(np.uint64)),
+        directions,
+        int(law.harmonics),
+    )
 
 
 def _plain(array: np.ndarray) -> np.ndarray:

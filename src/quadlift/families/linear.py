@@ -29,7 +29,11 @@ def linear_monomials(r: int, record: Record) -> list[Monomial]:
 
 def _propose(task: Task) -> Iterator[Start]:
     found = list(sequences(task.record))
-    for size in task.sizes(SIZES, max([sequence.states.shape[1] for sequence in found], default=0)):
+    most = max([sequence.states.shape[1] for sequence in found], default=0)
+    if task.record.lags and task.record.input_count and not task.size:
+        # With a state for every swing of the record, oscillators would replay it whatever the inputs.
+        most = min(most, max(int(task.record.table(1600).duration / 3), LARGEST_DENSE))
+    for size in task.sizes(SIZES, most):
         # A horizon tells no more states than half its values, and the longer ones are left for large models.
         suited = [
             sequence for sequence in found if size <= sequence.states.shape[1] and size < len(sequence.states)

@@ -15,7 +15,13 @@ def snapshot_reader(record: Record, most_modes: int, floor: float = FLOOR) -> Re
     sizes, columns = np.pad(record.sizes, (0, k))[:k], np.eye(k + record.drive_count)
     # Among many modes, an input's direct effect on the snapshot is a direction of its own.
     inputs = columns[:, k : k + m * (record.rank <= DELAYED_MODES)]
-    mixing = np.hstack([columns[:, k + m :], columns[:, :k] / np.hypot(sizes, np.where(sizes > 0, floor, 1) * sizes[0]), inputs])
+    mixing = np.hstack(
+        [
+            columns[:, k + m :],
+            columns[:, :k] / np.hypot(sizes, np.where(sizes > 0, floor, 1) * sizes[0]),
+            inputs,
+        ]
+    )
     return Reader(k, 0, np.zeros(len(columns)), mixing)
 
 

@@ -57,6 +57,4 @@ def _start(frame: Frame, law: Law, settings: str) -> Iterator[Start]:
     )
 
 
-WAVES = Family(
-    "waves", "a law of sines and cosines, made quadratic by those", _propose, rounds=(4, 10, 20)
-)
+WAVES = Family("waves", "a law of sines and cosines, made quadratic by those", _propose, rounds=(4, 10, 20))

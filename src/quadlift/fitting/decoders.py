@@ -112,8 +112,12 @@ def _guide(found: Found, options: Options, leaves_span: bool) -> Result:
         if good := [result for result in steady if result.candidate.error < max(_FOLLOWS, 1.5 * best)]:
             # Where the data returns to old ground, the encoder can tell whether a path goes on rightly.
             windows = found.study.validation.held_out.at(0)
-            strays = [windows.path(r.candidate, False, 1e-6) - r.candidate.encode(windows.table) for r in good]
-            confirmed = [r for r, apart in zip(good, strays, strict=True) if np.sqrt((apart**2).mean()) < _FOLLOWS]
+            strays = [
+                windows.path(r.candidate, False, 1e-6) - r.candidate.encode(windows.table) for r in good
+            ]
+            confirmed = [
+                r for r, apart in zip(good, strays, strict=True) if np.sqrt((apart**2).mean()) < _FOLLOWS
+            ]
             return min(confirmed or good, key=lambda result: (result.size, result.candidate.error))
     plain = [
         result

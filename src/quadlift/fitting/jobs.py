@@ -84,7 +84,9 @@ def run_job(job: Job) -> Outcome:
         return Outcome((), f"{job.candidates[0].family}, {job.candidates[0].settings}: {failure}")
 
 
-def plan(candidate: Candidate, record: Record, rows: int, steps: int, patience: float) -> tuple[Shooting, float]:
+def plan(
+    candidate: Candidate, record: Record, rows: int, steps: int, patience: float
+) -> tuple[Shooting, float]:
     """The rows to refine on, and about the seconds that this takes.
 
     Counting work in place of time lets a seed fix the model. `patience` scales the time that a step may take.
@@ -107,11 +109,19 @@ def _row_cost(candidate: Candidate, record: Record, table: Table) -> float:
     law, r, restart = candidate.law, candidate.base_dim, np.arange(len(table.row)) % 50 == 0
     unknowns, restart = len(law.unknowns), restart | table.first
     substeps = effort(law, table.steps(restart), candidate.encode(table)[restart], candidate.tolerance(10.0))
-    hidden = candidate.encoder.hidden.size + len(candidate.decoder.hidden) * candidate.learning.units if candidate.learning else 0
+    hidden = (
+        candidate.encoder.hidden.size + len(candidate.decoder.hidden) * candidate.learning.units
+        if candidate.learning
+        else 0
+    )
     outputs = r if candidate.learning else min(r, record.rank)
     projection = 0 if candidate.anchors is not None else r / 2500
     stepping = substeps * (2 + unknowns * (2 + min(r, unknowns / r)) / 100)
-    return stepping + unknowns * outputs * (projection + unknowns / 25_000) + hidden * (hidden + 4 * unknowns) / 15_000
+    return (
+        stepping
+        + unknowns * outputs * (projection + unknowns / 25_000)
+        + hidden * (hidden + 4 * unknowns) / 15_000
+    )
 
 
 def _refined(job: Job, problem: Shooting) -> list[Candidate]:

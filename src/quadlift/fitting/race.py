@@ -121,13 +121,17 @@ class Race:
         except np.linalg.LinAlgError as failure:
             self.failures.append(f"{family.name}: {failure}")
 
-    def _affordable(self, runners: list[Result], task: Task, steps: int, number: int, family: Family) -> list[Job]:
+    def _affordable(
+        self, runners: list[Result], task: Task, steps: int, number: int, family: Family
+    ) -> list[Job]:
         """Regressions cheapest first. Where the size is given, the time that other sizes would take is free."""
         costed, record = [], task.record
         for rank, (candidate, _, _) in enumerate(runners, 1):
             rows = _ROWS << number + (not record.exact_starts)
             problem, seconds = plan(candidate, record, rows, steps, 1 + (number > 0))
-            if seconds <= _BUDGET / rank * (3 if task.size and candidate.learning else 1 + number * bool(record.lags)):
+            if seconds <= _BUDGET / rank * (
+                3 if task.size and candidate.learning else 1 + number * bool(record.lags)
+            ):
                 job = Job((candidate,), self.validation, problem, steps, (task.seed, number, rank))
                 costed.append((seconds, rank, job))
         return [job for _, _, job in (sorted(costed) if family.is_regressed else costed)]
@@ -135,7 +139,9 @@ class Race:
     def _may_gain(self, result: Result, number: int) -> bool:
         """A network's training is random, and teaches it not to escape. Others would only repeat."""
         is_stuck = result.candidate.stop == CONVERGED or result.score.escapes == LONG_RUNS
-        return result.value < _HOPELESS ** (1 / (1 + 2 * number)) * self.best and bool(result.candidate.learning or not is_stuck)
+        return result.value < _HOPELESS ** (1 / (1 + 2 * number)) * self.best and bool(
+            result.candidate.learning or not is_stuck
+        )
 
 
 def _ranked(results: list[Result] | tuple[Result, ...]) -> list[Result]:

@@ -15,6 +15,7 @@ LONG_RUNS = 16
 EXACT = 1e-6  # smaller errors count as equal
 _SHORTEST_HORIZON = 5.0  # about an oscillation; a third horizon lies between this and whole stretches
 _MOST_WINDOWS = 8  # of a fraction
+_MOST_OPENING_ROWS = 200
 _BLOCKS = 12
 _STRONGER = 1.3  # than in training: the inputs, and the scatter of the starts
 _ESCAPING = 10.0  # times the error, where all long runs escape
@@ -101,7 +102,13 @@ class Validation(NamedTuple):
         unseen, seen = (
             _windows(record, rows, opening, fractions.tolist()) for record in (held_out, training)
         )
-        return cls(unseen, seen, _other_starts(training, training.table(rows)), training.is_noisy, training.input_count)
+        return cls(
+            unseen,
+            seen,
+            _other_starts(training, training.table(rows)),
+            training.is_noisy,
+            training.input_count,
+        )
 
     def whole(self) -> "Validation":
         return self._replace(held_out=self.held_out.at(0), training=self.training.at(0))
@@ -139,7 +146,9 @@ class Validation(NamedTuple):
             shares.append(escapes(law, starts, drive, _SHORTEST_HORIZON, 100.0).mean())
         if self.input_count:
             steps = table.steps(restart)
-            stronger = steps.drive * np.where(np.arange(table.drive.shape[1]) < self.input_count, _STRONGER, 1)
+            stronger = steps.drive * np.where(
+                np.arange(table.drive.shape[1]) < self.input_count, _STRONGER, 1
+            )
             path = roll(law, steps._replace(drive=stronger), candidate.encode(table.take(restart)), 1e-4)
             shares.append(np.isnan(path[np.roll(restart, -1), 0]).mean() / 2)
         return max(count, int(np.ceil(LONG_RUNS * max(shares))))
@@ -192,6 +201,7 @@ def _windows(record: Record, most_rows: int, opening: float, fractions: list[int
             cuts = np.unique(progress.searchsorted(np.linspace(progress[first], progress[-1], fraction + 1)))
             for origin, last in pairwise(cuts):
                 begin = min(times.searchsorted(times[origin] - opening * (1 + 1e-9)), origin)
+                begin = max(begin, origin - _MOST_OPENING_ROWS)
                 found.append((number, rows[begin : last + 1], origin - begin))
         if number and opening and len(found) > _MOST_WINDOWS:
             found = [found[i * len(found) // _MOST_WINDOWS] for i in range(_MOST_WINDOWS)]

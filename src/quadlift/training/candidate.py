@@ -100,6 +100,8 @@ class Candidate:
             starts = fit_starts(residuals, starts, np.flatnonzero(restart[rows]), 3)
         return starts
 
-    def _residuals(self, table: Table, restart: np.ndarray, encoded: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    def _residuals(
+        self, table: Table, restart: np.ndarray, encoded: np.ndarray, starts: np.ndarray
+    ) -> np.ndarray:
         path = roll(self.law, table.steps(restart), starts, self.tolerance(1.0))
         return np.hstack([self.misses(table, path), self.trust * (path - encoded)])
