@@ -143,7 +143,7 @@ def _sparse(law: Law) -> tuple[Any, ...]:
 
 def _plain(array: np.ndarray) -> np.ndarray:
     """Any other layout would be compiled for anew."""
-    return np.require(array, requirements="CW")
+    return np.require(array, requirements=["C", "W"])
 
 
 @kernel

@@ -47,7 +47,8 @@ class Race:
 
     def run(self, families: tuple[Family, ...], task: Task) -> None:
         """Several families share the rounds of the first."""
-        family, screened = families[0], []
+        family = families[0]
+        screened: list[Result] = []
         for one in families:
             screened += [] if any(result.is_perfect for result in screened) else self._screened(one, task)
         runners = self._worth_refining(screened, task) if family.is_regressed else screened
@@ -124,7 +125,7 @@ class Race:
     def _affordable(
         self, runners: list[Result], task: Task, steps: int, number: int, family: Family
     ) -> list[Job]:
-        """Regressions cheapest first. Where the size is given, the time that other sizes would take is free."""
+        """Regressions cheapest first. A given size frees the time that other sizes would take."""
         costed, record = [], task.record
         for rank, (candidate, _, _) in enumerate(runners, 1):
             rows = _ROWS << number + (not record.exact_starts)
