@@ -12,7 +12,7 @@ from quadlift.dynamics.quadratisation import lifted_size
 from quadlift.errors import FitError
 from quadlift.families.polynomial import POLYNOMIAL
 from quadlift.fitting.equations import Variables, shifted
-from quadlift.fitting.jobs import Result, problem_for
+from quadlift.fitting.jobs import Result, plan
 from quadlift.fitting.search import Found
 from quadlift.fitting.validation import EXACT
 from quadlift.preparation.record import Record
@@ -105,7 +105,7 @@ class _Pruning:
                 yield _Fitted(refined, Result(plain, validation.score(plain), size))
 
     def _problem(self, candidate: Candidate, record: Record) -> Shooting:
-        problem = problem_for(candidate, record, _ROWS)
+        problem = plan(candidate, record, _ROWS, 1, 2.0)[0]
         table, cubics = problem.table, problem.table.cubics.copy()
         cubics[:, 0] += self._drive_shift
         return problem._replace(table=table._replace(drive=table.drive + self._drive_shift, cubics=cubics))
