@@ -31,10 +31,10 @@ def test_named_fields_are_scaled_on_their_own():
         np.testing.assert_allclose(part.mean(axis=0), 0, atol=1e-6)
 
 
-def test_small_channels_are_lifted_to_a_tenth_and_similar_ones_left_alone():
+def test_a_few_channels_are_scaled_to_equal_size():
     values, scale = scaled(np.sin(9 * T) * [1000, 600, 1, 1e-15, 0] + [0, 0, 0, 0, 5])
-    np.testing.assert_allclose(values.std(axis=0) / values[:, 0].std(), [1, 0.6, 0.1, 0.1, 0])
-    assert scale[0] == scale[1]
+    np.testing.assert_allclose(values.std(axis=0) / values[:, 0].std(), [1, 1, 1, 1, 0])
+    assert scale[1] / scale[0] == pytest.approx(0.6)
 
 
 @pytest.mark.parametrize("jitter", [1e7 + 1e-9 * NOISE[:, :1], 1e-17 * NOISE[:, :1], np.zeros((100, 1))])

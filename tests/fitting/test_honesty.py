@@ -8,7 +8,7 @@ import quadlift as ql
 from quadlift.dynamics.law import Law
 from quadlift.families.family import Task
 from quadlift.families.linear import LINEAR
-from quadlift.fitting import jobs, search
+from quadlift.fitting import jobs
 from quadlift.fitting.validation import LONG_RUNS, count_escapes
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
@@ -110,17 +110,14 @@ def test_thinning_is_told():
 def test_a_failure_of_linear_algebra_costs_only_its_own_candidate(monkeypatch, stage):
     refine = jobs.refine
 
-    def propose(task):
-        yield next(LINEAR.propose(task))
+    def fail(*_):
         raise np.linalg.LinAlgError("no luck")
 
     def refine_others(candidate, *more):
-        if candidate.family == LINEAR.name:
-            raise np.linalg.LinAlgError("no luck")
-        return refine(candidate, *more)
+        return (fail if candidate.family == LINEAR.name else refine)(candidate, *more)
 
     if stage == "proposing":
-        monkeypatch.setattr(search, "FAMILIES", (LINEAR._replace(propose=propose), *search.FAMILIES[1:]))
+        monkeypatch.setattr("quadlift.families.linear.sequences", fail)
     else:
         monkeypatch.setattr(jobs, "refine", refine_others)
     summary = ql.fit(ql.Dataset(van_der_pol(TIMES), TIMES)).summary

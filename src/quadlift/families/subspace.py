@@ -74,5 +74,5 @@ def _projected(outputs: np.ndarray, inputs: np.ndarray, count: int) -> tuple[np.
     # Only the part of the past that the coming inputs do not explain counts.
     own = triangle[causes.shape[1] :, causes.shape[1] : known]
     _, strengths, mixes = np.linalg.svd(own @ slopes, full_matrices=False)
-    mixing = slopes @ mixes[strengths > _FAINT * strengths[0]].T
+    mixing = slopes @ mixes[strengths > _FAINT * strengths.max(initial=0)].T
     return past @ mixing, shifted @ mixing

@@ -88,10 +88,13 @@ class _Search:
 
     def found(self, choices: dict[str, str]) -> Found:
         if not (winner := self.winner):
-            size = self._options.latent_dim
+            size, record = self._options.latent_dim, self.study.training
+            remedy = (
+                "Give longer runs, or pass hidden_state=False" if record.lags else "Try a smaller latent_dim"
+            )
             raise FitError(
                 f"No model{f' of latent size {size}' * bool(size)} could be trained on this data, whose "
-                f"snapshots span {self.study.training.rank} directions. Try a smaller latent_dim."
+                f"snapshots span {record.rank} directions. {remedy}."
             )
         if not self._options.latent_dim:
             is_met = winner.score.held_out <= self._target

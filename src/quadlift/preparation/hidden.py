@@ -17,7 +17,7 @@ def unexplained_change(record: Record) -> float:
         return 0.0
     values, drive = record.around(np.r_[0, ahead / 2, ahead, -lags], _SAMPLES)
     count, random = len(values), np.random.default_rng(0)
-    if count < 2:
+    if count < 2 or not np.ptp(values[:, 0], axis=0).any():
         return 0.0
     sizes = values[:, 0].std(axis=0)
     present = np.hstack([values[:, 0] / np.hypot(sizes, 0.1 * sizes.max()), drive[:, :3].reshape(count, -1)])
