@@ -57,7 +57,7 @@ def _readable(found: Found, winner: Result) -> list[Result]:
         return []
     if not any(result.candidate.family == POLYNOMIAL.name for result in results):
         race = found.race.afresh()
-        race.run(POLYNOMIAL, found.task)
+        race.run((POLYNOMIAL,), found.task)
         results = race.results
     readable = [result for result in results if Variables.of(study, result.candidate)]
     return sorted(readable, key=lambda result: result.value)[:1]
