@@ -9,7 +9,7 @@ from quadlift.data import Dataset, Run
 from quadlift.dynamics import kalman
 from quadlift.model import Model
 from quadlift.model.estimator import Estimator, standardised
-from quadlift.model.filtering import noise_of
+from quadlift.model.levels import noise_of
 from quadlift.model.noise import LEAST_VARIANCE, NoiseModel
 from quadlift.model.readings import Readings
 

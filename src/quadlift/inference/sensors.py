@@ -4,13 +4,13 @@ import numpy as np
 
 from quadlift.errors import OptionError
 from quadlift.model import Model
-from quadlift.model.filtering import noise_of, variances_of
+from quadlift.model.levels import noise_of, variances_of
+from quadlift.model.noise import USUAL_NOISE
 from quadlift.model.readings import Readings
 
 MOST_SENSORS = 1000
 _STATES = 200
 _MOST_VALUES = 2**24
-_LEAST_NOISE = 0.05  # of the fluctuation; real sensors are noisy even where the training data was not
 
 
 def place_sensors(model: Model, count: int) -> np.ndarray:
@@ -36,7 +36,7 @@ def place_sensors(model: Model, count: int) -> np.ndarray:
     doubt = np.asarray(model.decoder.decode(*np.hsplit(rows[picked], [model.latent_dim])), float)
     doubt = (doubt - doubt.mean(axis=0)) / np.sqrt(len(doubt))  # the covariance is doubtᵀ doubt
     noise = variances_of(model, noise_of(model, model.summary), Readings(model, np.arange(size)))
-    noise = np.maximum(noise, _LEAST_NOISE**2)
+    noise = np.maximum(noise, USUAL_NOISE**2)
     chosen: list[int] = []
     for _ in range(count):
         variances = np.einsum("ij,ij->j", doubt, doubt) + noise

@@ -9,7 +9,7 @@ import numpy as np
 from quadlift.data import Run
 from quadlift.dynamics import kalman, solution
 from quadlift.dynamics.signal import NO_INPUTS, Signal, interpolate
-from quadlift.model.noise import LEAST_VARIANCE, NoiseModel
+from quadlift.model.noise import LEAST_VARIANCE, USUAL_NOISE, NoiseModel
 from quadlift.model.readings import Chart, Readings
 from quadlift.model.space import LatentSpace
 
@@ -38,13 +38,20 @@ class Estimator:
     """The mean and covariance of the base states. Time and the drive are in the model's units."""
 
     def __init__(
-        self, model: LatentSpace, noise: NoiseModel, base: np.ndarray, covariance: np.ndarray
+        self,
+        model: LatentSpace,
+        noise: NoiseModel,
+        base: np.ndarray,
+        covariance: np.ndarray,
+        is_wary: bool = False,
     ) -> None:
+        """One that `is_wary` takes the first readings for noisy, until it has seen enough to tell."""
         self.chart, self._terms, self._noise = Chart(model), model.terms, noise
         self.base, self.covariance = np.array(base, float), np.array(covariance, float, order="C")
         self._stop, self._widest = 1 + model.latent_dim, float(noise.spread.trace())
         self._usual, self._skipped = 1.0, 0
         self._recent, self._is_noisier = np.empty((0, 0)), False
+        self._wary = _RECENT * is_wary
 
     def advance(
         self, begin: float, end: float, inputs: Signal, constants: np.ndarray, drive: np.ndarray
@@ -78,7 +85,9 @@ class Estimator:
 
         If it `learns`, it looks out for readings that are noisier than `variances`.
         """
-        if learns and self._is_noisier:
+        if learns and self._wary:
+            variances, self._wary = np.maximum(variances, USUAL_NOISE**2), self._wary - 1
+        elif learns and self._is_noisier:
             variances = np.maximum(variances, self._recent[-1])
         found = self._corrected(readings, observed, variances, drive)
         surprise = found.surprise
@@ -98,7 +107,7 @@ class Estimator:
             if is_sudden:  # a jump, in any direction
                 self.covariance += min(square, 1) * self._noise.spread
             found = self._corrected(readings, observed, variances, drive)
-        if learns and (self._is_noisier or self._usual > _LOST):
+        if learns and (self._wary or self._is_noisier or self._usual > _LOST):
             if not self._recent.size:
                 self._recent = np.zeros((5, len(observed)))
             moves = self.base - found.origin, found.move

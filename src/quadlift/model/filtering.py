@@ -18,7 +18,8 @@ from quadlift.model.estimator import Estimator
 from quadlift.model.forecast import Forecast
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.history import estimate_at
-from quadlift.model.noise import LEAST_VARIANCE, NoiseModel
+from quadlift.model.levels import noise_of, training_states, variances_of
+from quadlift.model.noise import LEAST_VARIANCE
 from quadlift.model.readings import Readings
 from quadlift.model.summary import Summary
 
@@ -161,10 +162,10 @@ class Filter:
         states = training_states(
             self._summary, min(_FIRST_GUESSES, 1 + _MOST_GUESSED_VALUES // len(readings))
         )
-        estimator, scaled = (
-            Estimator(model, self._noise, states[0, :n], self._noise.spread),
-            readings.of(values),
+        estimator = Estimator(
+            model, self._noise, states[0, :n], self._noise.spread, self._sensors is not None
         )
+        scaled = readings.of(values)
         # The prior settles what the readings leave open.
         costs = [
             np.nansum((readings.expected(estimator.chart.point(base, drive))[:, 0] - scaled) ** 2 / variances)
@@ -218,33 +219,6 @@ class Filter:
                 "Put NaN in place of a reading that is missing."
             )
         return values
-
-
-def noise_of(model: Forecaster, summary: Summary) -> NoiseModel:
-    """The model's own, or what its errors suggest if its fit measured none."""
-    if model.noise_model is not None:
-        return model.noise_model
-    states = training_states(summary, 1000)[:, : model.base_dim]
-    spread = np.atleast_2d(np.cov(states.T, bias=True))
-    spread += (1e-6 * spread.trace() + LEAST_VARIANCE) * np.eye(len(spread))
-    error = min(summary.training_error, 1) ** 2 + LEAST_VARIANCE
-    noise = max(summary.noise**2, error / 100)
-    readings = np.full(len(Readings(model)), noise)
-    return NoiseModel(
-        spread, max(error - noise, error / 100) * spread, readings, noise, min(summary.error, 1.0)
-    )
-
-
-def variances_of(model: Forecaster, noise: NoiseModel, readings: Readings) -> np.ndarray:
-    modes = Readings(model).modes
-    if readings.modes is not None or modes is None:
-        return noise.readings[readings.entries]
-    return np.maximum(noise.readings - noise.rest, 0) @ modes[:, readings.entries] ** 2 + noise.rest
-
-
-def training_states(summary: Summary, most: int) -> np.ndarray:
-    states = np.concatenate([path.latent for path in summary.paths])
-    return states[:: -(-len(states) // most)]
 
 
 def _checked_sensors(sensors: ArrayLike, size: int) -> np.ndarray:

@@ -83,13 +83,12 @@ def _filtered(model: LatentSpace, noise: NoiseModel, history: Run, window: _Wind
         rough = (np.median(abs(np.diff(misses, 2, axis=0)), axis=0) / _MEDIAN_SIZE) ** 2 / 6
         variances = np.where(rough > _NOISIER * variances, rough, variances)
     doubt = min(1.0, (window.misses**2).mean(axis=0).sum() / model.layout.size) + LEAST_VARIANCE
-    estimator = Estimator(
-        model, noise, window.path[0, : model.base_dim], doubt * noise.spread / len(window.path)
-    )
+    # These rows have set the start already, so only the law's noise may move the estimate off its path.
+    estimator = Estimator(model, noise, window.path[0, : model.base_dim], LEAST_VARIANCE * noise.spread)
     if sum(1 for _ in estimator.follow(times, inputs, drive, readings, observed, variances)) < len(rows):
         return Start(window.state)
     latent = estimator.chart.point(estimator.base, drive[-1].copy())[1 : 1 + model.latent_dim, 0]
-    return Start(latent, estimator.covariance, variances)
+    return Start(latent, estimator.covariance + doubt * noise.spread / len(window.path), variances)
 
 
 def _best_path(model: LatentSpace, history: Run, sound: Run, time: float, hold: bool) -> _Window:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 LEAST_VARIANCE = 1e-14
+USUAL_NOISE = 0.05  # of the fluctuation; real sensors are noisy even where the training data was not
 
 
 class NoiseModel(NamedTuple):
