@@ -116,6 +116,14 @@ def test_bounded_dynamics_hold_far_from_the_data():
         assert distances.max() <= max(distances[0], radius) * (1 + 1e-6)
 
 
+def test_a_bound_holds_for_the_spare_states_of_a_size_that_is_too_large():
+    times = np.arange(60) * 0.3
+    model = ql.fit(ql.Dataset(spiral(times), times), 3, dynamics="bounded")
+    assert model.latent_dim == 3 and error(model.predict([1, 0], times).states, spiral(times)) < 1e-5
+    centre, radius = model.summary.ball
+    assert np.linalg.norm(model.integrate([30, -20, 40], 20 * times).latent[-1] - centre) <= radius + 1e-6
+
+
 def test_a_moving_front_gets_the_coordinate_decoder_and_leaves_the_span_of_its_snapshots():
     def front(times, x):
         return np.tanh((x - 0.1 - times[:, None]) / 0.02)

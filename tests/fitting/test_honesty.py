@@ -32,6 +32,12 @@ def test_only_growth_counts_as_an_escape(rate, escapes):
     assert count_escapes(law, states, np.empty((50, 0)), 0, 100) == escapes
 
 
+def test_a_relaxation_oscillator_has_neither_glitches_nor_escapes():
+    times = np.arange(375) * 0.2
+    summary = ql.fit(ql.Dataset(van_der_pol(times, damping=5), times)).summary
+    assert summary.outliers == summary.escapes == 0 and summary.error < 1e-5
+
+
 def test_a_fast_stable_mode_is_learned_and_raises_no_alarm():
     times = np.arange(200) * 0.02
     runs = [np.c_[a * np.exp(-23 * times), b * np.exp(-times)] for a, b in [(1, 1), (-1, 0.5), (0.5, -1)]]

@@ -10,7 +10,7 @@ from quadlift.families.learned import LEARNED
 from quadlift.families.linear import LINEAR
 from quadlift.families.polynomial import POLYNOMIAL
 from quadlift.families.waves import WAVES
-from quadlift.fitting.jobs import problem_for
+from quadlift.fitting.jobs import plan
 from quadlift.training.objective import GaussNewton, Objective
 from quadlift.training.probes import Probes
 
@@ -23,7 +23,7 @@ def test_the_gradient_matches_central_differences(family):
     task = task._replace(leaders=(Leader(next(LEARNED.propose(task))[0], 1.0, 1.0),))
     # Damping is a projection, which the gradient leaves out.
     candidate = replace(next(family.propose(task))[-1], error=1e-6, growth=None)
-    problem = problem_for(candidate, record, 400)
+    problem, _ = plan(candidate, record, 400, 1, 1)
     restart, latent = problem.table.windows(2.0), candidate.encode(problem.table)
     objective = Objective(candidate, problem, restart, latent[restart])
     probes = Probes(latent, problem.table.drive, random) if candidate.learning else None

@@ -35,6 +35,8 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         final, equations = refitted(found, decoding.winner, _BY_NAME[decoding.winner.candidate.family]), ""
     candidate, centre = in_energy_frame(final.candidate)
     model, decoder = from_candidate(study, candidate, options.latent_dim), None
+    if centre is not None:  # spare states rest at one
+        centre = np.pad(centre, (0, model.latent_dim - len(centre)), constant_values=1)
     if decoding.is_coordinate:
         decoder = coordinate_decoder(study, candidate, study.everything, options.seed, work)
         model = replace(model, decoder=decoder)

@@ -54,7 +54,8 @@ class Race:
         runners = self._worth_refining(screened, task) if family.is_regressed else screened
         for number, steps in enumerate(family.rounds):
             jobs, runners = self._affordable(runners, task, steps, number, family), []
-            for batch in _batches(iter(jobs), _PAIR if family.is_regressed or not task.size else None):
+            waiting = iter(jobs)
+            for batch in _batches(waiting, _PAIR if family.is_regressed or not task.size else None):
                 barred = [job._replace(bar=_HOPELESS * self.best) for job in batch]
                 for results in filter(None, self.outcomes(barred, f"Refining {family.name} models")):
                     self.results += [result for result in results if result.size <= task.largest]
@@ -62,7 +63,7 @@ class Race:
                     best = _ranked(results)[0].value
                     runners.append(next(result for result in results[::-1] if result.value <= 1.5 * best))
                 if any(result.is_perfect and result.size <= task.largest for result in runners):
-                    return
+                    return self._try_fewer_states(list(waiting), runners)
                 if not family.is_regressed and all(r.value > _HOPELESS * self.best for r in runners):
                     break  # its most promising starts came first
             runners = _ranked([result for result in runners if self._may_gain(result, number)])
@@ -83,6 +84,13 @@ class Race:
                 _log.info("Failed: %s", failure)
                 self.failures.append(failure)
         return [outcome.results for outcome in outcomes]
+
+    def _try_fewer_states(self, jobs: list[Job], results: list[Result]) -> None:
+        """Past an exact model, only a smaller one can do better."""
+        fewest = min((result.candidate.base_dim for result in results if result.is_exact), default=0)
+        jobs = [job._replace(bar=_HOPELESS * self.best) for job in jobs if job.candidates[0].base_dim < fewest]
+        for found in self.outcomes(jobs, "Refining smaller models") if jobs else []:
+            self.results += [result for result in found if result.size < fewest]
 
     def _screened(self, family: Family, task: Task) -> list[Result]:
         """The family's starts as they stand, in the order in which they deserve work."""

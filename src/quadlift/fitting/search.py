@@ -79,12 +79,14 @@ class _Search:
     def bound(self) -> None:
         """Only the bounded forms of the leaders stay in the race."""
         if winner := self.winner:
-            size = self._options.latent_dim or int(winner.size)
-            self._task = self._task._replace(largest=self._options.largest_size, leaders=self.race.leaders)
+            task = self._task = self._task._replace(largest=self._options.largest_size, leaders=self.race.leaders)
+            # A bound forbids some fields, and the next size often makes up for that.
+            sizes = sorted({leader.candidate.base_dim for leader in task.leaders})
+            largest = self._options.latent_dim or winner.size + 1
             self.race = self.race.afresh()
-            # A bound forbids some fields, and one more state often makes up for that.
-            for extra in range(1 if self._options.latent_dim else 2):
-                self.race.run((BOUNDED,), self._task._replace(size=size + extra))
+            for size in [size for size in sizes if winner.size <= size <= largest][:2]:
+                if not self.race.is_over:
+                    self.race.run((BOUNDED,), task._replace(size=size))
 
     def found(self, choices: dict[str, str]) -> Found:
         if not (winner := self.winner):
