@@ -43,8 +43,10 @@ def test_a_channel_of_pure_noise_does_not_spoil_the_others():
     assert error(ql.fit(past).forecast(past, TIMES[110:]).states[:, :2], states[110:, :2]) < 0.1
 
 
-def test_pure_noise_is_not_certified():
-    assert not ql.fit(ql.Dataset(np.random.default_rng(0).normal(size=(150, 2)), TIMES)).summary.can_forecast
+@pytest.mark.parametrize("seed", [0, 1])
+def test_pure_noise_is_not_certified(seed):
+    noise = np.random.default_rng(seed).normal(size=(150, 2))
+    assert not ql.fit(ql.Dataset(noise, TIMES)).summary.can_forecast
 
 
 def test_a_state_that_drops_to_rest_at_once_is_replayed():

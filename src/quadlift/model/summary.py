@@ -9,6 +9,7 @@ import numpy as np
 
 GOOD, USABLE = 0.02, 0.1  # held-out model errors that divide the verdicts
 _MOVED = 1.0  # the error of repeating the start, once that is no better than the mean
+_BEYOND_LUCK = 0.95  # of a guess's error
 
 
 class Trial(NamedTuple):
@@ -88,6 +89,8 @@ class Summary:
         usable = np.hypot(max(USABLE, self.noise / 2), self.noise)
         if self.error <= usable and self._beats_guessing:
             return np.inf
+        if self.mean_error <= usable and not self._beats_guessing:
+            return 0.0  # the mean would pass as well
         good = list(takewhile(lambda row: row.error <= usable, self.by_horizon))
         # Anything forecasts a state that has hardly moved.
         return good[-1].lead if any(row.persistence > _MOVED for row in good) else 0.0
@@ -96,7 +99,7 @@ class Summary:
     def _beats_guessing(self) -> bool:
         """On the same held-out runs, over which the state may have moved far less than over whole ones."""
         measured = min(self.error, max((row.error for row in self.by_horizon), default=np.inf))
-        return measured < min(
+        return measured < _BEYOND_LUCK * min(
             self.mean_error, np.inf if self.persistence_error is None else self.persistence_error
         )
 
