@@ -45,7 +45,7 @@ class Result(NamedTuple):
         return self.is_exact or (
             self.candidate.is_white
             and self.candidate.stop == CONVERGED
-            and self.value < _AT_THE_NOISE * self.candidate.error
+            and self.value < np.hypot(_AT_THE_NOISE * self.candidate.error, self.score.floor)
         )
 
 

@@ -63,6 +63,7 @@ class Score(NamedTuple):
     squares: np.ndarray
     escapes: int
     held_out: float  # the error of the whole held-out runs alone
+    floor: float = 0.0  # the error outside the modes, which no candidate can lower
 
     @property
     def value(self) -> float:
@@ -125,9 +126,9 @@ class Validation(NamedTuple):
             )
             by_side.append(by_block / 2)
             held_out = float(np.sqrt(squares[windows.horizon == 0] @ windows.weight[windows.horizon == 0]))
-        return Score(
-            np.hstack(by_side), self.escapes(candidate, min(3 * self.training.table.longest, 100)), held_out
-        )
+        table = self.training.table
+        escaped = self.escapes(candidate, min(3 * table.longest, 100))
+        return Score(np.hstack(by_side), escaped, held_out, float(np.sqrt(table.lost.mean())))
 
     def glance(self, candidate: Candidate) -> float:
         """The mean squared error over the middle horizon of the held-out data: enough to pick among twins."""
