@@ -96,6 +96,15 @@ def test_a_forced_van_der_pol_comes_back_with_an_input_that_is_not_centred():
     np.testing.assert_allclose(forecast.states["x"], states[:, 0], atol=1e-3)
 
 
+def test_a_parameter_appears_by_name():
+    times, values = np.arange(100) * 0.1, [1.0, 1.5, 2.0, 2.5, 3.0]
+    runs = [solved(lambda _, s, k=k: [s[1], -k * s[0] - 0.2 * s[1]], [1, k % 1], times) for k in values]
+    model = ql.fit(
+        ql.Dataset([named("xv", run) for run in runs], [times] * 5, parameters=values), sparse=True
+    )
+    assert terms_of(model) == [pytest.approx(row, rel=1e-3) for row in ({"v": 1}, {"v": -0.2, "x p1": -1})]
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_shifted_law_has_the_same_rates(seed):
     random = np.random.default_rng(seed)

@@ -32,11 +32,7 @@ def conserved_totals(study: Study, is_linear: bool) -> tuple[np.ndarray | None, 
     if not found:
         return None, ""
     weights = np.array(list(found.values()))
-    differs = any(
-        (abs(run.coefficients[run.is_sound][:1] @ along) > _GAP * _CONSTANT * abs(weights).sum(axis=1)).any()
-        for along in [study.compressed.modes @ weights.T * np.sqrt(layout.size)]
-        for run in runs
-    )
+    differs = (np.ptp(states @ weights.T, axis=0) > _CONSTANT * abs(weights).sum(axis=1)).any()
     names = "; ".join(list(found)[:_MOST_NAMED]) + "; and others" * (len(found) > _MOST_NAMED)
     return weights if differs or not is_linear else None, f"{names}. Every forecast keeps that constant."
 

@@ -42,16 +42,15 @@ def expected(
     tested = float(coverage.left_out(is_held_out).mean())
     unseen, seen = (_growth(study, squares, noise) for squares in (held_out, replay))
 
-    # The held-out data is one draw. What the other runs would score if left out follows from their novelty.
     if study.split.held_out[0].first:
-        leads = np.linspace(0, np.median([np.ptp(run.times) for run in study.data]), 100)
-        factor = np.mean(unseen.at(leads) ** 2) / np.mean(
-            unseen.at(leads / leads[-1] * unseen.leads[-1]) ** 2
-        )
+        # Only the ends of runs were held out, and the error goes on growing over a whole one.
+        spans = np.median([np.ptp(run.times) for run in study.data]), unseen.leads[-1]
+        wanted, found = (np.mean(unseen.at(np.linspace(0, span, 100)) ** 2) for span in spans)
     else:
-        factor = np.median([coverage.left_out(runs == run).mean() for run in np.unique(runs)]) / tested
-    beyond_noise = max(held_out.error**2 - noise**2, 0)
-    error = min(np.sqrt(held_out.error**2 + beyond_noise * max(factor - 1, 0)), max(held_out.error, LOST))
+        # The held-out runs are one draw. What the others would score if left out follows from their novelty.
+        wanted, found = np.median([coverage.left_out(runs == run).mean() for run in np.unique(runs)]), tested
+    further = np.clip(held_out.error**2 - noise**2, 0, LOST**2) * max(wanted / found - 1, 0)
+    error = max(held_out.error, min(max(np.sqrt(held_out.error**2 + further), replay.error), LOST))
 
     whole = np.where(held_out.windows.horizon == 0, held_out.forecast, np.nan)
     leads, errors = _by_lead(study, held_out.windows, whole)
@@ -62,7 +61,7 @@ def expected(
         # A channel's share differs from run to run, so none is taken to be far below the others.
         shares = (2 * held_out.channels + 2 * replay.channels + 1) / 5
     return Expectation(
-        float(max(error, min(replay.error, LOST))),
+        float(error),
         tuple(Horizon(*row) for row in np.c_[leads, errors, persistence].tolist()),
         Bands(unseen, seen, noise * study.spread, shares, coverage, tested),
     )

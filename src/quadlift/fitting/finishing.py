@@ -25,14 +25,12 @@ _LONGEST_CHECK = 3000  # time units
 
 def finish(found: Found, options: Options, work: Work) -> Outcome:
     study, decoding = found.study, choose_decoder(found, options, work)
-    if options.sparse:
-        winner, final, equations = sparsest(found, decoding.winner)
-        squares = of_candidate(study, winner.candidate, study.validation.held_out)
-        decoding = decoding._replace(
-            winner=winner, squares=decoding.squares if decoding.is_coordinate else squares
-        )
-    else:
-        final, equations = refitted(found, decoding.winner, _BY_NAME[decoding.winner.candidate.family]), ""
+    sparse = sparsest(found, decoding.winner) if options.sparse else None
+    if sparse and not decoding.is_coordinate:
+        squares = of_candidate(study, sparse.winner.candidate, study.validation.held_out)
+        decoding = decoding._replace(winner=sparse.winner, squares=squares)
+    winner = decoding.winner
+    final = sparse.final if sparse else refitted(found, winner, _BY_NAME[winner.candidate.family])
     candidate, centre = in_energy_frame(final.candidate)
     model, decoder = from_candidate(study, candidate, options.latent_dim), None
     if centre is not None:  # spare states rest at one
@@ -43,11 +41,10 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
 
     choices = {"kind": f"{_BY_NAME[candidate.family].description} ({candidate.settings}).", **found.choices}
     if options.sparse:
-        choices["terms"] = (
-            f"{np.count_nonzero(final.candidate.law.weights)}, the fewest that forecast about as well."
-        )
-        if not options.latent_dim:
-            choices["latent size"] = f"{final.size}, as those terms need."
+        why = "the fewest that forecast about as well" if sparse else "as this model could not be pruned"
+        choices["terms"] = f"{np.count_nonzero(candidate.law.weights)}, {why}."
+    if sparse and not options.latent_dim:
+        choices["latent size"] = f"{final.size}, as those terms need."
     if options.target_error and decoding.squares.error > options.target_error:
         choices["latent size"] += (
             f" This model misses the error of {percent(options.target_error)} that was asked for."
@@ -70,7 +67,7 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         {topic: text for topic, text in choices.items() if text},
         () if options.latent_dim else _trials(found),
         centre,
-        equations,
+        sparse.equations if sparse else "",
     )
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.dynamics.law import Law
 from quadlift.dynamics.quadratisation import lifted_size
 from quadlift.errors import FitError
 from quadlift.families.polynomial import POLYNOMIAL
@@ -21,6 +21,7 @@ from quadlift.training.objective import Shooting
 from quadlift.training.refinement import Refined, refine, simplified
 
 _ROWS, _STEPS = 1600, 8
+_LONGEST_ROUND = 20.0  # seconds of work; a law that takes more has too many terms to read
 _AS_WELL = 1.5  # times the winner's score, beyond a standard error
 _STRICTNESS = 2 * 4.0 ** np.arange(12)  # what a term must be worth, in independent values, round by round
 
@@ -38,7 +39,7 @@ class _Fitted(NamedTuple):
     result: Result
 
 
-def sparsest(found: Found, winner: Result) -> Sparse:
+def sparsest(found: Found, winner: Result) -> Sparse | None:
     """A law of the user's own channels is preferred, as only that can be read."""
     for start in (*_readable(found, winner), winner):
         variables = Variables.of(found.study, start.candidate)
@@ -47,7 +48,7 @@ def sparsest(found: Found, winner: Result) -> Sparse:
             final = pruning.on_everything(kept)
             equations = variables.equations(final.refined.candidate.law) if variables else ""
             return Sparse(kept.result, final.result, equations)
-    return Sparse(winner, winner, "")
+    return None
 
 
 def _readable(found: Found, winner: Result) -> list[Result]:
@@ -70,8 +71,10 @@ class _Pruning:
 
     def fewest(self, candidate: Candidate) -> _Fitted | None:
         """Prune ever more strictly, until the forecasts suffer."""
-        problem, kept = self._problem(candidate, self._found.study.training), None
-        last = self._fitted(candidate, problem)
+        problem, seconds = self._plan(candidate, self._found.study.training)
+        if seconds > _LONGEST_ROUND:
+            return None
+        kept, last = None, self._fitted(candidate, problem)
         for strictness in _STRICTNESS:
             if last is None:
                 break
@@ -82,7 +85,7 @@ class _Pruning:
 
     def on_everything(self, kept: _Fitted) -> _Fitted:
         candidate = kept.refined.candidate
-        return self._fitted(candidate, self._problem(candidate, self._found.study.everything)) or kept
+        return self._fitted(candidate, self._plan(candidate, self._found.study.everything)[0]) or kept
 
     def _fitted(self, candidate: Candidate, problem: Shooting) -> _Fitted | None:
         """After refining, if it then forecasts about as well as the winner."""
@@ -104,11 +107,12 @@ class _Pruning:
                 size = lifted_size(plain.law, validation.input_count)
                 yield _Fitted(refined, Result(plain, validation.score(plain), size))
 
-    def _problem(self, candidate: Candidate, record: Record) -> Shooting:
-        problem = plan(candidate, record, _ROWS, 1, 2.0)[0]
+    def _plan(self, candidate: Candidate, record: Record) -> tuple[Shooting, float]:
+        problem, seconds = plan(candidate, record, _ROWS, _STEPS, 2.0)
         table, cubics = problem.table, problem.table.cubics.copy()
         cubics[:, 0] += self._drive_shift
-        return problem._replace(table=table._replace(drive=table.drive + self._drive_shift, cubics=cubics))
+        table = table._replace(drive=table.drive + self._drive_shift, cubics=cubics)
+        return problem._replace(table=table), seconds
 
 
 def _from_origin(candidate: Candidate, variables: Variables | None) -> Candidate:
@@ -116,11 +120,8 @@ def _from_origin(candidate: Candidate, variables: Variables | None) -> Candidate
     if variables is None:
         return candidate
     shift, r = variables.shift[: candidate.base_dim], candidate.base_dim
-    law: Law = shifted(candidate.law, variables.shift)
-    encoder, decoder = (
-        type(network)(*(part.copy() for part in network))
-        for network in (candidate.encoder, candidate.decoder)
-    )
+    law = shifted(candidate.law, variables.shift)
+    encoder, decoder = deepcopy((candidate.encoder, candidate.decoder))
     encoder.output[0] += shift
     for layer in filter(np.size, decoder):
         layer[0] -= shift @ layer[1 : 1 + r]

@@ -73,7 +73,8 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None) -> Model:
         measured=(
             f"a free run from {start} through {study.split.words}"
             f"{' (scored on a sample of the snapshots)' * int(is_sampled)}, by this model when it had been "
-            f"trained on the rest. {outcome.afterwards}"
+            f"trained on the rest. {outcome.afterwards} The error is raised where whole runs, less "
+            "typical ones or the replay call for it."
         ),
         step=float(np.median(np.concatenate([np.diff(run.times) for run in study.data]))),
         choices=outcome.choices | {topic: text for topic, text in notes.items() if text},

@@ -117,5 +117,5 @@ class Forecast:
             notes = [unlike, *(note for note in notes if not note.startswith("The start"))]
         if len(self.times) and self.times[-1] - self.times[0] > model.horizon:
             last = model.layout.clock.label(self.times[0] + model.horizon)
-            notes += [f"Held-out forecasts went wrong this far ahead: do not rely on it past time {last}."]
+            notes += [f"The model did not prove usable this far ahead: do not rely on it past time {last}."]
         return tuple(notes)

@@ -11,7 +11,7 @@ from quadlift.model.drive import Schedule
 from quadlift.model.space import LatentSpace
 
 _NUDGE = 1e-10  # of the spread of the states
-_INSTANT = 1e-4  # in the model's time unit
+_INSTANT = 1e-3  # in the model's time unit
 
 
 class Widths:
@@ -24,6 +24,8 @@ class Widths:
             raise OptionError(
                 f"The level of an interval must lie between 0 and 1 (0.9 is 90%), not {level!r}."
             )
+        if not len(times):
+            raise OptionError("The forecast has no times, so it has no interval.")
         self._model: LatentSpace = model
         self._bands: Bands = model.checked_bands()
         self._level: float = level

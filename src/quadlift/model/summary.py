@@ -92,8 +92,9 @@ class Summary:
         if self.mean_error <= usable and not self._beats_guessing:
             return 0.0  # the mean would pass as well
         good = list(takewhile(lambda row: row.error <= usable, self.by_horizon))
-        # Anything forecasts a state that has hardly moved.
-        return good[-1].lead if any(row.persistence > _MOVED for row in good) else 0.0
+        # Anything forecasts a state that has hardly moved, unless the test held no more motion than that.
+        has_passed = 0 < len(good) == len(self.by_horizon) and self._beats_guessing
+        return good[-1].lead if has_passed or any(row.persistence > _MOVED for row in good) else 0.0
 
     @property
     def _beats_guessing(self) -> bool:
