@@ -88,7 +88,9 @@ class Race:
     def _try_fewer_states(self, jobs: list[Job], results: list[Result]) -> None:
         """Past an exact model, only a smaller one can do better."""
         fewest = min((result.candidate.base_dim for result in results if result.is_exact), default=0)
-        jobs = [job._replace(bar=_HOPELESS * self.best) for job in jobs if job.candidates[0].base_dim < fewest]
+        jobs = [
+            job._replace(bar=_HOPELESS * self.best) for job in jobs if job.candidates[0].base_dim < fewest
+        ]
         for found in self.outcomes(jobs, "Refining smaller models") if jobs else []:
             self.results += [result for result in found if result.size < fewest]
 

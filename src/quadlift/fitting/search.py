@@ -79,7 +79,9 @@ class _Search:
     def bound(self) -> None:
         """Only the bounded forms of the leaders stay in the race."""
         if winner := self.winner:
-            task = self._task = self._task._replace(largest=self._options.largest_size, leaders=self.race.leaders)
+            task = self._task = self._task._replace(
+                largest=self._options.largest_size, leaders=self.race.leaders
+            )
             # A bound forbids some fields, and the next size often makes up for that.
             sizes = sorted({leader.candidate.base_dim for leader in task.leaders})
             largest = self._options.latent_dim or winner.size + 1
