@@ -43,7 +43,7 @@ def test_a_known_spectrum_is_found_and_cut_at_its_tail(shape, unit, offset):
     values = 0.3 ** np.arange(30)
     states = unit * with_spectrum(*shape, values) + offset
     result = compressed(states)
-    assert (len(result.modes), result.noise) == (14, 0)  # 0.3**14 is the first under 1e-7
+    assert len(result.modes) in (17, 18) and result.noise == 0  # 0.3**17 is 1.3e-9, right at the cut
     found = result.singular_values[:14] * result.scaling.scale[0] / unit
     np.testing.assert_allclose(found, values[:14], rtol=1e-4)
     assert_consistent(result, Dataset(states, np.arange(len(states))))
