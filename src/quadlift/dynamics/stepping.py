@@ -111,6 +111,10 @@ def _shot(
     patience: int,
     view: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, float]:
+    used = law.free.any(axis=0) | (np.arange(law.free.shape[1]) >= len(law.factors))
+    if not used.all():  # a sparse law needs few of its dictionary's terms
+        factors = law.factors[used[: len(law.factors)]]
+        law = law._replace(weights=law.weights[:, used], free=law.free[:, used], factors=factors)
     sparse, rows, r = _sparse(law), len(steps.restart), len(law.weights)
     path = np.full((rows, r), np.nan)
     tangents = np.zeros((rows, len(view), r + len(sparse[1]) + law.directions.size))
