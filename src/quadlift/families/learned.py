@@ -20,7 +20,7 @@ from quadlift.training.readouts import hidden_layer
 _SIZES = (4, 3, 2, 6, 1, 8)  # the most promising first
 _SURELY_USEFUL, _LARGEST = 5, 12
 _ROWS = 800
-_ENCODER_UNITS, _DECODER_UNITS, _MOST_HIDDEN_WEIGHTS = 20, 30, 300
+_ENCODER_UNITS, _DECODER_UNITS, _MOST_HIDDEN_WEIGHTS = 16, 24, 250
 _STRONG = 0.02  # of the first POD coordinate
 _LINEAR_PRIOR, _INPUT_PRODUCT_PRIOR = 1e-4, 1.0
 _NOISY_HIDDEN_PRIOR = 4e-3
@@ -112,7 +112,7 @@ def learned_start(task: Task, r: int, variant: Variant, index: int) -> Candidate
         Regression(
             decoding, np.hstack([path, table.drive]), table.coefficients, table.share, ridge, 1e4
         ).network,
-        learning._replace(units=decoding.shape[1]),
+        learning._replace(units=decoding.shape[1], spare=decoding.shape[1] // 2),
         moments=np.eye(1 + r, r, -1),
         error=0.1,
     )

@@ -65,7 +65,9 @@ def _propose(task: Task) -> Iterator[Start]:
         left = np.linalg.norm(record.sizes[size:])
         if task.size or left < 10 * _LARGEST_TAIL:
             is_whole = size == record.rank or (left < _LARGEST_TAIL and size <= 4)
-            yield from _measured(record, measured_frame(record, size), _DEGREES if is_whole else _DEGREES[:1])
+            # A power of degree d needs about d / 2 states of its own.
+            degrees = tuple(degree for degree in _DEGREES if size + (degree - 1) // 2 <= task.largest)
+            yield from _measured(record, measured_frame(record, size), degrees if is_whole else degrees[:1])
 
 
 def _measured(record: Record, frame: Frame, degrees: tuple[int, ...]) -> Iterator[Start]:

@@ -6,7 +6,8 @@ from quadlift.families.family import Family
 from quadlift.fitting.jobs import Job, Result, plan
 from quadlift.fitting.search import Found
 
-_ROWS, _STEPS = 1600, 12
+_ROWS, _STEPS = 1600, 10
+_QUICK = 1.5  # seconds
 _TOLERATED = 1.2  # times the winner's score, beyond a standard error
 
 
@@ -14,7 +15,16 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
     """More training can go wrong too, and the winner then stays as it is."""
     candidate, record, validation = winner.candidate, found.study.everything, found.study.validation
     if candidate.trace:
-        problem, _ = plan(candidate, record, _ROWS << 2 * (not record.exact_starts), _STEPS, 2.0)
+        rows = _ROWS << 2 * (not record.exact_starts)
+        # Networks on clean data gain more from steps than from rows, so they first train on half.
+        if candidate.learning and record.exact_starts:
+            problem, seconds = plan(candidate, record, rows // 2, _STEPS, 2.0)
+            job = Job((candidate,), validation, problem, _STEPS, (found.task.seed, 1))
+            results = found.race.outcomes([job] * (seconds < _QUICK), "Training on all data")
+            candidate = next(
+                (r.candidate for done in results for r in done if r.value < winner.value), candidate
+            )
+        problem, _ = plan(candidate, record, rows, _STEPS, 2.0)
         job = Job((candidate,), validation, problem, _STEPS, (found.task.seed,), strictness=0.0)
     else:
         starts = family.propose(found.task._replace(record=record, size=candidate.base_dim))

@@ -42,6 +42,7 @@ class Learning(NamedTuple):
     hidden: float
     drift: float  # of nudged copies of the path
     units: int = 0  # of the decoder, that are trained; any others only add detail
+    spare: int = 0  # units that each network gains once it has proved worth more training
 
 
 @dataclass(frozen=True)

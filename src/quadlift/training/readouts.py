@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from quadlift.autoencoders.compressed import Network
 from quadlift.preparation.table import Table
 from quadlift.training.candidate import Candidate
 from quadlift.training.objective import DECODER_RIDGE, leading_modes
@@ -42,6 +43,27 @@ def with_decoder(
     x = np.hstack([path, table.drive])
     decoder = Regression(hidden, x, table.coefficients, table.share, DECODER_RIDGE, level).network
     return replace(candidate, decoder=decoder)
+
+
+def widened(candidate: Candidate, random: np.random.Generator) -> Candidate:
+    """With the spare units, which do nothing yet."""
+    learning = candidate.learning
+    if not (learning and learning.spare and candidate.span):
+        return candidate
+
+    def wider(network: Network, units: int) -> Network:
+        places, linear = np.full(learning.spare, units), len(network.output) - network.hidden.shape[1]
+        fresh = hidden_layer(len(network.hidden) - 1, learning.spare, random)
+        return Network(
+            np.insert(network.hidden, places, fresh, 1), np.insert(network.output, linear + places, 0, 0)
+        )
+
+    return replace(
+        candidate,
+        encoder=wider(candidate.encoder, candidate.encoder.hidden.shape[1]),
+        decoder=wider(candidate.decoder, learning.units),
+        learning=learning._replace(units=learning.units + learning.spare, spare=0),
+    )
 
 
 def hidden_layer(inputs: int, units: int, random: np.random.Generator) -> np.ndarray:

@@ -14,7 +14,7 @@ from quadlift.training.marquardt import Descent, minimise
 from quadlift.training.objective import Objective, Shooting
 from quadlift.training.projection import Regression
 from quadlift.training.pruning import covariance, evidence_factor, independent_values, pruned
-from quadlift.training.readouts import with_decoder, with_encoder
+from quadlift.training.readouts import widened, with_decoder, with_encoder
 
 _FIRST_SPAN, _RESUMED_SPAN = 2.0, 6.0  # a third of an oscillation, and a whole one
 _GROWTH = 3.5
@@ -40,6 +40,7 @@ def refine(
     A misfit over the `bar` ends it. Windows past what the system lets one predict spoil a model, so the one
     from before the misfit leapt is returned too, ahead of the last.
     """
+    candidate = widened(candidate, random)
     table, spans = problem.table, window_spans(candidate, problem)
     for attempt in range(_MOST_ATTEMPTS):
         if first := _on_windows(candidate, problem, spans[0], None, 2 * steps, random):
