@@ -20,7 +20,7 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
         if candidate.learning and record.exact_starts:
             problem, seconds = plan(candidate, record, rows // 2, _STEPS, 2.0)
             job = Job((candidate,), validation, problem, _STEPS, (found.task.seed, 1))
-            results = found.race.outcomes([job] * (seconds < _QUICK), "Training on all data")
+            results = found.race.outcomes([job] if seconds < _QUICK else [], "Training on all data")
             candidate = next(
                 (r.candidate for done in results for r in done if r.value < winner.value), candidate
             )
