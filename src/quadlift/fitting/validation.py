@@ -15,6 +15,7 @@ LONG_RUNS = 16
 EXACT = 1e-6  # smaller errors count as equal
 _SHORTEST_HORIZON = 5.0  # about an oscillation; a third horizon lies between this and whole stretches
 _MOST_WINDOWS = 8  # of a fraction
+UNTIMED = 5.0  # the most by which a replay's error counts for more than that of other runs
 _MOST_OPENING_ROWS = 200
 _BLOCKS = 12
 _STRONGER = 1.3  # than in training: the inputs, and the scatter of the starts
@@ -124,6 +125,9 @@ class Validation(NamedTuple):
             np.add.at(
                 by_block, (windows.horizon, windows.block), windows.weight * np.minimum(squares, _WORST**2)
             )
+            for longer in reversed(range(len(by_block) - 1)) if windows is self.training else ():
+                # A run from beside an unstable equilibrium has no predictable timing, and must not decide alone.
+                by_block[longer] *= min(1, UNTIMED**2 * by_block[longer + 1].sum() / (by_block[longer].sum() + 1e-300))
             by_side.append(by_block / 2)
             held_out = float(np.sqrt(squares[windows.horizon == 0] @ windows.weight[windows.horizon == 0]))
         table = self.training.table

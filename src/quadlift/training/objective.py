@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.dynamics.law import Law
-from quadlift.dynamics.stepping import roll, sensitivities
+from quadlift.dynamics.stepping import Steps, roll, sensitivities
 from quadlift.preparation.table import Table
 from quadlift.training.bounded import Bounded
 from quadlift.training.candidate import ROUNDING, Candidate
@@ -27,6 +27,7 @@ DECODER_RIDGE = Ridge(1e-5, 1e-3)
 _ENCODER_WEIGHT = 0.4
 _NOISY_ENCODER_WEIGHT = 0.02  # once the path has formed; any less, and z can stray from what the rows show
 _START_WEIGHT = 0.3  # added to the rows that forecasts most often start from
+_NUDGE, _MOST_AMPLIFICATION = 1e-4, 300
 _INPUT_UNIT_PRIOR = 100.0  # an input seldom bends the outputs directly
 _TURNING_PRIOR = 10.0  # keeps many harmonics from wrapping round within the data
 
@@ -103,6 +104,8 @@ class Objective:
                 learning.encoder.times(weight),
             )
             self._read = candidate.reader(table)
+            if problem.exact_starts and candidate.span:
+                self._encoder_share *= _amplification(law, self.steps, starts)
             on_decoder = np.full(self._decoding.T.shape, learning.hidden)
             on_decoder[:, 1 + r : 1 + r + problem.input_count] = _INPUT_UNIT_PRIOR
             parts += [self._decoding.T.ravel(), candidate.encoder.hidden.T.ravel()]
@@ -164,6 +167,16 @@ class Objective:
     def weighted(self, path: np.ndarray) -> np.ndarray:
         """(1, z) times each row's share."""
         return self.table.share[:, None] * np.hstack([np.ones((len(path), 1)), path])
+
+
+def _amplification(law: Law, steps: Steps, starts: np.ndarray) -> np.ndarray:
+    """How much more than usual an error at each row grows, in mean square, over the rest of its window."""
+    path, nudged = (roll(law, steps, starts + nudge, _NUDGE**2) for nudge in (0, _NUDGE))
+    apart = np.nan_to_num(((nudged - path) ** 2).sum(axis=1)) + _NUDGE**4
+    ends = np.r_[np.flatnonzero(steps.restart)[1:], len(apart)][steps.restart.cumsum() - 1]
+    totals = np.cumulative_sum(apart, include_initial=True)
+    growth = (totals[ends] - totals[:-1]) / (ends - np.arange(len(apart))) / apart
+    return (growth / max(np.median(growth), 1e-300)).clip(1, _MOST_AMPLIFICATION)
 
 
 class GaussNewton:
