@@ -7,7 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from quadlift.fitting.assessment import Squares, of_persistence
 from quadlift.fitting.study import Study
-from quadlift.fitting.validation import Windows
+from quadlift.fitting.validation import UNTIMED, Windows
 from quadlift.model.bands import LOST, Bands, Growth
 from quadlift.model.coverage import Coverage, spread_along
 from quadlift.model.forecaster import Forecaster
@@ -50,7 +50,8 @@ def expected(
         # The held-out runs are one draw. What the others would score if left out follows from their novelty.
         wanted, found = np.median([coverage.left_out(runs == run).mean() for run in np.unique(runs)]), tested
     further = np.clip(held_out.error**2 - noise**2, 0, LOST**2) * max(wanted / found - 1, 0)
-    error = max(held_out.error, min(max(np.sqrt(held_out.error**2 + further), replay.error), LOST))
+    replayed = min(replay.error, UNTIMED * held_out.error)
+    error = max(held_out.error, min(max(np.sqrt(held_out.error**2 + further), replayed), LOST))
 
     whole = np.where(held_out.windows.horizon == 0, held_out.forecast, np.nan)
     leads, errors = _by_lead(study, held_out.windows, whole)

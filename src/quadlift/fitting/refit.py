@@ -5,6 +5,7 @@ import numpy as np
 from quadlift.families.family import Family
 from quadlift.fitting.jobs import Job, Result, plan
 from quadlift.fitting.search import Found
+from quadlift.fitting.validation import EXACT
 
 _ROWS, _STEPS = 1600, 10
 _QUICK = 1.5  # seconds
@@ -17,7 +18,7 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
     if candidate.trace:
         rows = _ROWS << 2 * (not record.exact_starts)
         # Networks on clean data gain more from steps than from rows, so they first train on half.
-        if candidate.learning and record.exact_starts:
+        if candidate.learning and record.exact_starts and candidate.error > 10 * EXACT:
             problem, seconds = plan(candidate, record, rows // 2, _STEPS, 2.0)
             job = Job((candidate,), validation, problem, _STEPS, (found.task.seed, 1))
             results = found.race.outcomes([job] if seconds < _QUICK else [], "Training on all data")

@@ -12,6 +12,7 @@ from quadlift.work import report
 
 CONVERGED, OUT_OF_STEPS = "further steps gained nothing", "it had used its steps"
 _SLOW_GAIN, _SLOW_STEPS = 0.01, 3  # of the misfit beyond the noise
+_ENOUGH_FOR_NETWORKS = 2e-6  # they are not that good between the rows
 _CORRECTIONS = 2
 _MOST_TRIES = 10
 
@@ -41,7 +42,7 @@ def minimise(
         gain /= max(misfit - noise**2, misfit / 20)
         # A gain far under the slow one counts for several slow steps.
         slow = slow + np.log10(10 * _SLOW_GAIN / max(gain, 1e-9)) if gain < _SLOW_GAIN else 0
-        if slow >= _SLOW_STEPS or point.misfit < (10 * ROUNDING) ** 2:
+        if slow >= _SLOW_STEPS or point.misfit < (_ENOUGH_FOR_NETWORKS if learning else 10 * ROUNDING) ** 2:
             return Descent(point, model.matrix, damping, CONVERGED, tuple(trace))
     return Descent(point, model.matrix, damping, OUT_OF_STEPS, tuple(trace))
 

@@ -21,7 +21,6 @@ _GROWTH = 3.5
 _MOST_ATTEMPTS = 6
 _MOST_STARTS = 400  # unknowns
 _LEAP = 5
-_EVEN = 1.5  # times the lower quartile of the channels' errors, up to which they count fully
 _HOPELESS = 0.7
 
 
@@ -141,7 +140,7 @@ def _on_windows(
     misfit = point.misfit - point.terms[0].misfit + spreads @ spreads
     if problem.channels is not None:
         # A channel that is noisy, or that the model cannot follow, should not spoil the others.
-        emphasis = np.minimum(1, _EVEN * (np.quantile(spreads, 0.25) + ROUNDING) / (spreads + ROUNDING))
+        emphasis = np.minimum(1, (np.quantile(spreads, 0.25) + ROUNDING) / (2 * spreads + ROUNDING))
     candidate = replace(
         candidate,
         form=point.form,
