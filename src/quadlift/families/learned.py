@@ -95,7 +95,14 @@ def learned_start(task: Task, r: int, variant: Variant, index: int) -> Candidate
 
     law = Law.zero(r, quadratic_monomials(r, record.drive_count, 6))
     is_product = law.factors[:, 1] > 0
-    (law,) = LawFit(Integrals(table, path, record.is_noisy), law, np.where(is_product, 1, 0.01)).dense((0.1,))
+    integrals = Integrals(table, path, record.is_noisy)
+    # Channels that the state drives may be much faster than it is, and they set the unit of time.
+    pace = (
+        float(np.clip(np.sqrt(r) / np.linalg.norm(integrals.rates), 1, 5))
+        if record.channels is not None
+        else 1.0
+    )
+    (law,) = LawFit(integrals, law, np.where(is_product, 1, 0.01)).dense((0.1,))
     has_input = ((law.factors > r) & (law.factors <= r + record.input_count)).any(axis=1)
     priors = np.where(is_product, np.where(has_input, _INPUT_PRODUCT_PRIOR, variant.quadratic), _LINEAR_PRIOR)
     learning = variant.learning
@@ -106,13 +113,13 @@ def learned_start(task: Task, r: int, variant: Variant, index: int) -> Candidate
         LEARNED.name,
         f"size {r}, {variant.name}",
         law,
-        np.tile(priors, (r, 1)),
+        np.tile(priors, (r, 1)) * pace**2,
         reader,
         Regression(encoding, read, path, table.share, ridge, 1.0).network,
         Regression(
             decoding, np.hstack([path, table.drive]), table.coefficients, table.share, ridge, 1e4
         ).network,
-        learning._replace(units=decoding.shape[1], spare=decoding.shape[1] // 2),
+        learning._replace(pace=pace, units=decoding.shape[1], spare=decoding.shape[1] // 2),
         moments=np.eye(1 + r, r, -1),
         error=0.1,
     )

@@ -127,7 +127,9 @@ class Validation(NamedTuple):
             )
             for longer in reversed(range(len(by_block) - 1)) if windows is self.training else ():
                 # A run from beside an unstable equilibrium has no predictable timing, and must not decide alone.
-                by_block[longer] *= min(1, UNTIMED**2 * by_block[longer + 1].sum() / (by_block[longer].sum() + 1e-300))
+                by_block[longer] *= min(
+                    1, UNTIMED**2 * by_block[longer + 1].sum() / (by_block[longer].sum() + 1e-300)
+                )
             by_side.append(by_block / 2)
             held_out = float(np.sqrt(squares[windows.horizon == 0] @ windows.weight[windows.horizon == 0]))
         table = self.training.table

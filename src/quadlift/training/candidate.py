@@ -41,6 +41,7 @@ class Learning(NamedTuple):
     encoder: Ridge
     hidden: float
     drift: float  # of nudged copies of the path
+    pace: float = 1.0  # the time in which they move by their own size
     units: int = 0  # of the decoder, that are trained; any others only add detail
     spare: int = 0  # units that each network gains once it has proved worth more training
 

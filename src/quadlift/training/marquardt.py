@@ -34,7 +34,11 @@ def minimise(
         misfit = point.misfit
         for term in point.terms:
             term.solve(misfit)
-        probes = Probes(point.path, objective.table.drive, random) if learning and learning.drift else None
+        probes = (
+            Probes(point.path, objective.table.drive, learning.pace, random)
+            if learning and learning.drift
+            else None
+        )
         drift = probes.drift(point.law) if probes else None
         model = GaussNewton(objective, point, probes, drift, misfit)
         point, damping, gain = _step(objective, model, point, probes, drift, damping)

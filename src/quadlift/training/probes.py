@@ -11,7 +11,7 @@ import numpy as np
 from quadlift.dynamics.law import Law
 from quadlift.dynamics.stepping import Steps, roll, sensitivities
 
-_PAIRS, _LOOKS = 16, 8  # each pair is compared once a time unit
+_PAIRS, _LOOKS = 16, 8  # each pair is compared each time that z has moved by its own size
 _TOLERANCE = 1e-4
 _NUDGE = 0.05
 _TOLERATED = 10  # squared growth, past which the penalty is only logarithmic
@@ -42,12 +42,14 @@ class DriftSlopes(NamedTuple):
 class Probes:
     """Pairs of starts, one on the path and one nudged off it, each with the drive held at its value there."""
 
-    def __init__(self, latent: np.ndarray, drive: np.ndarray, random: np.random.Generator) -> None:
+    def __init__(
+        self, latent: np.ndarray, drive: np.ndarray, pace: float, random: np.random.Generator
+    ) -> None:
         rows, r = random.choice(len(latent), _PAIRS), latent.shape[1]
         self._starts = np.vstack(
             [latent[rows], latent[rows] + random.normal(size=(_PAIRS, r)) * _NUDGE / np.sqrt(r)]
         )
-        self._steps = Steps.held(np.tile(drive[rows], (2, 1)), _LOOKS, 1.0)
+        self._steps = Steps.held(np.tile(drive[rows], (2, 1)), _LOOKS, pace)
 
     def drift(self, law: Law) -> Drift:
         paths = roll(law, self._steps, self._starts, _TOLERANCE, reach=20).reshape(2, _PAIRS, _LOOKS, -1)

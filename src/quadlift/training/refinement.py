@@ -77,6 +77,7 @@ def window_spans(candidate: Candidate, problem: Shooting) -> list[float]:
         _FIRST_SPAN * hidden ** (1 + (candidate.law.degrees.max() < 2)),
         _shortest_span(candidate, table),
     )
+    first *= candidate.learning.pace if candidate.learning else 1
     count = max(round(np.log(table.longest / first) / np.log(_GROWTH)), 0)
     return [*np.geomspace(first, table.longest, count + 1)[:-1], table.longest]
 
