@@ -7,9 +7,10 @@ import time
 from importlib.metadata import version
 from pathlib import Path
 
-from benchmarks import comparison, features, large, paper, suggestions
+from benchmarks import comparison, features, large, paper, speed, suggestions
 
 PARTS = {
+    "speed": speed,
     "rivals": comparison,
     "paper": paper,
     "features": features,

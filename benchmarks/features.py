@@ -1,6 +1,5 @@
 """Every feature, cold and warm, on the reactor at its usual size and at ten times each dimension."""
 
-import shutil
 import tempfile
 import warnings
 from pathlib import Path
@@ -22,7 +21,7 @@ SCALES = {
 # Each takes the folder, the model and the data, as far as it needs them.
 CALLS = {
     "read": lambda folder, model, data: ql.read(folder / "run*.npz"),
-    "fit": lambda folder, model, data: ql.fit(data, 2, progress=False).save(folder / "model.quadlift"),
+    "fit": lambda folder, model, data: ql.fit(data, 2, checkpoint=False).save(folder / "model.quadlift"),
     "load": lambda folder, model, data: ql.load(folder / "model.quadlift"),
     "save": lambda folder, model, data: model.save(folder / "copy.quadlift"),
     "predict": lambda folder, model, data: model.predict(data[0].states[0], data[0].times).states,
@@ -59,12 +58,12 @@ def measure(out, quick):
             for name, row in calls.items():
                 row.append(_cell(fresh(time_call, name, folder, name != "fit" or scale == USUAL)))
             for name, row in commands.items():
-                row.append(_cell(_time_command(name, folder, name != "fit" or scale == USUAL)))
+                row.append(duration(_time_command(name, folder)))
     return (
         "## Every feature\n\nEach cell is cold / warm. In Python, cold is the first call in a new process, "
-        "with the imports and compiling that it sets off.\n\n"
+        "with the imports that it sets off.\n\n"
         f"{table(['Python', *scales], calls.values())}\n\n"
-        "A command is a whole process; cold has an empty cache of compiled code.\n\n"
+        "A command is a whole process.\n\n"
         f"{table(['command', *scales], commands.values())}"
     )
 
@@ -73,10 +72,8 @@ def _cell(seconds):
     return " / ".join(map(duration, seconds))
 
 
-def _time_command(name, folder, also_warm):
-    words = [folder / word[1:] if word[0] == "@" else word for word in COMMANDS[name].split()]
-    shutil.rmtree(folder / "cache/quadlift", ignore_errors=True)
-    return [command(words, folder / "cache")[0] for _ in range(1 + also_warm)]
+def _time_command(name, folder):
+    return command([folder / word[1:] if word[0] == "@" else word for word in COMMANDS[name].split()])[0]
 
 
 def write_runs(folder, rows, cells, runs):

@@ -20,9 +20,7 @@ def measure(out, quick):
             data, model = Path(folder, f"{cells}.h5"), Path(folder, f"{cells}.quadlift")
             fresh(write, data, cells)
             read_seconds = fresh(time_plain_read, data)
-            fit_seconds, peak = command(
-                ["fit", data, "--latent-dim", 2, "--out", model], Path(folder, str(cells))
-            )
+            fit_seconds, peak = command(["fit", data, "--latent-dim", 2, "--out", model])
             seconds.append(fit_seconds)
             size, error = f"{rounded(data.stat().st_size / 1e9)} GB", percent(fresh(error_of, model, cells))
             rows.append(

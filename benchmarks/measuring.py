@@ -19,14 +19,12 @@ def fresh(function, *arguments):
         return pool.submit(function, *arguments).result()
 
 
-def command(arguments, cache):
-    """The seconds and peak bytes of a `quadlift` command that keeps its compiled code in `cache`."""
+def command(arguments, **environment):
+    """The seconds and peak bytes of a `quadlift` command."""
     words = [sys.executable, "-m", "quadlift", *map(str, arguments)]
     print("  quadlift", arguments[0], file=sys.stderr, flush=True)
     start = time.perf_counter()
-    child = subprocess.Popen(
-        words, env=os.environ | {"XDG_CACHE_HOME": str(cache)}, stdout=subprocess.DEVNULL
-    )
+    child = subprocess.Popen(words, env=os.environ | environment, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:

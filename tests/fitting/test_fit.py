@@ -202,3 +202,11 @@ def test_an_interrupted_fit_resumes_to_the_same_model_without_training_again(tmp
     np.testing.assert_array_equal(model.decode([[0.3]]), finished[0].decode([[0.3]]))
     del model
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_the_coordinate_decoder_follows_an_exact_model_with_spare_states():
+    times, x = np.arange(40) * 0.3, np.linspace(0, 6, 40)
+    states = np.exp(-0.05 * times[:, None]) * np.cos(times[:, None] - x)
+    model = ql.fit(ql.Dataset(states, times, coordinates=x), 3, decoder="coordinate")
+    assert model.latent_dim == 3
+    np.testing.assert_allclose(model.predict(states[0], times).states, states, atol=0.05)

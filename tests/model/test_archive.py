@@ -21,12 +21,22 @@ SAMPLES = Path(__file__).parent / "samples"
 
 @pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
 @pytest.mark.parametrize("kind", ["compressed", "history", "coordinate", "convolutional"])
-def test_files_of_format_1_open_and_forecast_as_they_did(kind):
-    model, then = ql.load(SAMPLES / f"format-1-{kind}.quadlift"), np.load(SAMPLES / "format-1.npz")
+@pytest.mark.parametrize("version", [1, 2])
+def test_files_of_each_format_open_and_forecast_as_they_did(version, kind):
+    model, then = ql.load(SAMPLES / f"format-{version}-{kind}.quadlift"), np.load(SAMPLES / "format-1.npz")
     history = ql.Dataset(then["states"], then["times"], then["inputs"], then["parameters"])
     forecast = model.forecast(history, then["times"][-1] + np.arange(4), np.full(4, 0.2))
     np.testing.assert_allclose(forecast.states, then[kind], rtol=1e-6)
     assert model.summary.ball.radius == 3 and model.summary.sizes[-1].size == 2
+
+
+def test_a_lifted_model_of_format_2_keeps_its_forecast_and_its_bands():
+    model, then = ql.load(SAMPLES / "format-2-lifted.quadlift"), np.load(SAMPLES / "format-2.npz")
+    times = 0.1 * np.arange(30)
+    forecast = model.predict(then["truth"][0], times, np.sin(times))
+    assert model.lift and model.noise_model
+    np.testing.assert_allclose(forecast.states, then["truth"], atol=1e-4)
+    np.testing.assert_allclose(forecast.interval(0.9), then["interval"], atol=1e-9)
 
 
 @pytest.mark.parametrize(

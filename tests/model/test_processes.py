@@ -37,6 +37,7 @@ def run(tmp_path):
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forecast_needs_no_jax_nor_compiling_and_survives_a_fork(run):
+    run(FORECAST)  # in case this is the first use after installing
     assert "compiling" not in run(FORECAST + FORK)
 
 

@@ -26,7 +26,7 @@ def test_the_gradient_matches_central_differences(family):
     problem, _ = plan(candidate, record, 400, 1, 1)
     restart, latent = problem.table.windows(2.0), candidate.encode(problem.table)
     objective = Objective(candidate, problem, restart, latent[restart])
-    probes = Probes(latent, problem.table.drive, random) if candidate.learning else None
+    probes = Probes(latent, problem.table.drive, 1.0, random) if candidate.learning else None
 
     def at(unknowns):
         point = objective.at(unknowns, 0.01)

@@ -4,7 +4,7 @@ It can place a front anywhere, which no combination of the snapshots can. A netw
 with an output for each of their components.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -119,6 +119,13 @@ class CoordinateDecoder:
             squares += size * (wrong**2).mean(axis=1)
             first += size
         return np.sqrt(squares / first)
+
+    def ignoring(self, base_dim: int, latent_dim: int) -> "CoordinateDecoder":
+        """The same decoder for a longer latent state, of which it reads the first `base_dim` entries."""
+        added, old = np.full(latent_dim - base_dim, base_dim), self.state_scaling
+        scaling = Scaling(np.insert(old.mean, added, 0), np.insert(old.scale, added, 1))
+        networks = tuple(n._replace(state=np.insert(n.state, 1 + added, 0, axis=0)) for n in self.networks)
+        return replace(self, state_scaling=scaling, networks=networks)
 
     @cached_property
     def domains(self) -> list[tuple[Domain, slice]]:

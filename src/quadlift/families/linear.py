@@ -49,20 +49,25 @@ def _candidate(record: Record, sequence: Sequence, r: int) -> Candidate:
     states, later = (sequence.states[:, :r] - centre) / sizes, (sequence.later[:, :r] - centre) / sizes
     change = (sequence.later_drive - sequence.drive)[:, :m]
     fit = Regression(AFFINE, np.hstack([states, sequence.drive, change]), later, share, _RIDGE, 1.0)
-    constant, transition, by_drive, by_change = np.split(
-        fit.network.output.T, [1, 1 + r, 1 + r + record.drive_count], 1
-    )
-
-    multipliers, modes = np.linalg.eig(transition)
+    multipliers, modes = np.linalg.eig(fit.network.output[1 : 1 + r].T)
     multipliers = np.where(multipliers.imag == 0, abs(multipliers), multipliers) + 1e-300 + 0j
     exponents = np.log(multipliers)
     longest = max(run.times[-1] - run.times[0] for run in record.series)
-    exponents = exponents.real.clip(-_FASTEST_DECAY, 2 * sequence.step / longest) + 1j * exponents.imag + 1e-9
+    exponents = (
+        exponents.real.clip(-_FASTEST_DECAY, 0 if m else 2 * sequence.step / longest)
+        + 1j * exponents.imag
+        + 1e-9
+    )
     inverse = np.linalg.pinv(modes)
 
     def of_modes(values: np.ndarray) -> np.ndarray:
         return ((modes * values) @ inverse).real
 
+    # The other terms must go with the modes as they now are.
+    transition = of_modes(np.exp(exponents))
+    causes = np.hstack([np.ones((len(states), 1)), sequence.drive, change])
+    slopes = np.linalg.lstsq(causes, later - states @ transition.T, 1e-7)[0]
+    constant, by_drive, by_change = np.split(slopes.T, [1, 1 + record.drive_count], 1)
     # For inputs that are straight between samples, with g the mean of exp(A t) over a step.
     g = np.expm1(exponents) / exponents
     forcing = of_modes(1 / g) @ np.hstack([constant, by_drive]) / sequence.step
@@ -96,7 +101,7 @@ def _candidate(record: Record, sequence: Sequence, r: int) -> Candidate:
         Regression(AFFINE, read @ reader.mixing, states, share, _RIDGE, 1.0).network,
         Regression(AFFINE, np.hstack([states, sequence.drive]), values[:, 0], share, _RIDGE, 1.0).network,
         # Under inputs, the free start of each window could cancel an unstable mode.
-        growth=1 / longest if m else None,
+        growth=0.0 if m else None,
         trust=0.01,
     )
 

@@ -124,4 +124,4 @@ def _guide(found: Found, options: Options, leaves_span: bool) -> Result:
         for result in found.race.results
         if result.size == result.candidate.base_dim == (options.latent_dim or result.size)
     ]
-    return choose(learned or plain, 0.0)
+    return choose(learned or plain or [found.winner], 0.0)

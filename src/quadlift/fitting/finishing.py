@@ -9,7 +9,7 @@ from quadlift.families.opinf import OPINF
 from quadlift.families.steady import STEADY
 from quadlift.fitting.assembly import from_candidate
 from quadlift.fitting.assessment import of_candidate
-from quadlift.fitting.decoders import choose_decoder, coordinate_decoder
+from quadlift.fitting.decoders import Decoding, choose_decoder, coordinate_decoder
 from quadlift.fitting.jobs import Result
 from quadlift.fitting.options import Options
 from quadlift.fitting.refit import refitted
@@ -37,26 +37,26 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         centre = np.pad(centre, (0, model.latent_dim - len(centre)), constant_values=1)
     if decoding.is_coordinate:
         decoder = coordinate_decoder(study, candidate, study.everything, options.seed, work)
-        model = replace(model, decoder=decoder)
+        model = replace(model, decoder=decoder.ignoring(candidate.base_dim, model.latent_dim))
 
     choices = {"kind": f"{_BY_NAME[candidate.family].description} ({candidate.settings}).", **found.choices}
     if options.sparse:
         why = "the fewest that forecast about as well" if sparse else "as this model could not be pruned"
         choices["terms"] = f"{np.count_nonzero(candidate.law.weights)}, {why}."
-    if sparse and not options.latent_dim:
-        choices["latent size"] = f"{final.size}, as those terms need."
-    if options.target_error and decoding.squares.error > options.target_error:
-        choices["latent size"] += (
-            f" This model misses the error of {percent(options.target_error)} that was asked for."
-        )
+    if not options.latent_dim:
+        choices["latent size"] = f"{final.size}, {_size_reason(decoding, options, bool(sparse))}."
     if spare := model.latent_dim - int(final.size):
         choices["latent size"] = (
             f"{model.latent_dim}, as asked. The law needs {final.size}, so {spare} stay constant."
         )
     choices |= {"decoder": decoding.reason} if decoding.reason else {}
-    choices |= {"training": _training(found, final), "also tried": _rivals(found, final)}
+    choices |= {"training": _training(found, final, final is not winner), "also tried": _rivals(found, final)}
     afterwards = "That data also chose among the candidates"
-    afterwards += "." if final is decoding.winner else ", and the winner was then trained on it too."
+    afterwards += (
+        "; training on it too did no good."
+        if final is winner
+        else ", and the winner was then trained on it too."
+    )
     validation = study.validation.whole()
     return Outcome(
         model,
@@ -65,16 +65,29 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         afterwards,
         validation.escapes(candidate, min(10 * validation.training.table.longest, _LONGEST_CHECK)),
         {topic: text for topic, text in choices.items() if text},
-        () if options.latent_dim else _trials(found),
+        ()
+        if options.latent_dim
+        else _trials(found, Trial(model.latent_dim, candidate.family, decoding.squares.error)),
         centre,
         sparse.equations if sparse else "",
     )
 
 
-def _training(found: Found, final: Result) -> str:
-    candidate, rows = final.candidate, sum(map(len, found.study.data))
+def _size_reason(decoding: Decoding, options: Options, is_sparse: bool) -> str:
+    if is_sparse:
+        return "as those terms need"
+    if decoding.is_coordinate:
+        return "the smallest whose path the coordinate decoder can follow"
+    if decoding.squares.error <= (options.target_error or 0):
+        return "the smallest that meets the error asked for on the held-out data"
+    return "the smallest that forecasts about as well as any that was tried"
+
+
+def _training(found: Found, final: Result, saw_everything: bool) -> str:
+    split, candidate = found.study.split, final.candidate
+    rows = sum(stop - first for _, first, stop in (split.everything if saw_everything else split.training))
     if not candidate.trace:
-        return "one regression, which shooting did not improve on."
+        return "one regression, with no further steps."
     thinned = (
         f" Of the {rows:,} snapshots, {candidate.rows:,} that are spread over them stood in for all."
         * (candidate.rows < 0.9 * rows)
@@ -97,14 +110,12 @@ def _rivals(found: Found, final: Result) -> str:
     return "; ".join(notes) + "." * bool(notes)
 
 
-def _trials(found: Found) -> tuple[Trial, ...]:
-    """The best of each size that beats all smaller ones, the winner, and the largest."""
+def _trials(found: Found, chosen: Trial) -> tuple[Trial, ...]:
+    """The best of each size that beats all smaller ones, the largest, and the model that was chosen."""
     best = {int(r.size): r for r in sorted(found.race.results, key=lambda result: -result.value)}
-    best[int(found.winner.size)] = found.winner
-    return tuple(
-        Trial(size, result.candidate.family, result.score.held_out / found.study.spread)
-        for size, result in sorted(best.items())
-        if result is found.winner
-        or size == max(best)
-        or all(result.value < r.value for s, r in best.items() if s < size)
-    )
+    trials = {
+        size: Trial(size, result.candidate.family, result.score.held_out / found.study.spread)
+        for size, result in best.items()
+        if size == max(best) or all(result.value < r.value for s, r in best.items() if s < size)
+    }
+    return tuple(sorted((trials | {chosen.size: chosen}).values()))

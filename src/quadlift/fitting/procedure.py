@@ -85,4 +85,6 @@ def fit(
                 found = search(study, options, work)
                 study, outcome = found.study, finish(found, options, work)
             with work.task("Testing the model", None):
-                return work.until_saved(with_noise_model(summarised(study, outcome, gaps), data))
+                return work.until_saved(
+                    with_noise_model(summarised(study, outcome, gaps, target_error), data)
+                )

@@ -70,7 +70,8 @@ class Race:
             runners = runners[: max(_PAIR, len(jobs) // 3)]
 
     def outcomes(self, jobs: list[Job], label: str) -> list[tuple[Result, ...]]:
-        identities = [(job.candidates, job.steps, job.seed, job.validation.held_out.restart) for job in jobs]
+        # The rest of a job follows from these and from the data, which the key stands for.
+        identities = [(job.candidates, *job[3:], job.validation.held_out.table.cubics) for job in jobs]
         outcomes = self._work.map(run_job, jobs, label, parts.digest([self._key, identities]))
         for results, failure in outcomes:
             for candidate, score, size in results:

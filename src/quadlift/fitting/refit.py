@@ -37,6 +37,6 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
         found.race.outcomes([job], "Training on all data")[0], key=lambda result: result.value
     ):
         limit = _TOLERATED * winner.value * np.exp(winner.score.standard_error(result.score))
-        if result.value <= limit and result.size <= max(winner.size, found.task.size or 0):
+        if result.value <= limit and result.size <= found.task.largest:
             return result
     return winner

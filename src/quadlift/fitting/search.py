@@ -100,13 +100,8 @@ class _Search:
                 f"No model{f' of latent size {size}' * bool(size)} could be trained on this data, whose "
                 f"snapshots span {record.rank} directions. {remedy}."
             )
-        if not self._options.latent_dim:
-            is_met = winner.score.held_out <= self._target
-            reason = (
-                "meets the error asked for" if is_met else "forecasts about as well as any that was tried"
-            )
-            choices = {"latent size": f"{winner.size}, the smallest that {reason}.", **choices}
-        return Found(self.study, self.race, winner, self._task, choices)
+        task = self._task._replace(largest=self._options.latent_dim or self._options.largest_size)
+        return Found(self.study, self.race, winner, task, choices)
 
 
 def search(study: Study, options: Options, work: Work) -> Found:

@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
     equations: str = ""
 
 
-def summarised(study: Study, outcome: Outcome, gaps: str | None) -> Model:
+def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float | None) -> Model:
     model, held_out, replay, record = outcome.model, outcome.held_out, outcome.replay, study.training
     if not min(replay.total(replay.reconstruction), replay.error) < 0.98:
         raise FitError(
@@ -58,6 +58,9 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None) -> Model:
     notes = {
         "conserved": conserved,
         "gaps": gaps,
+        "target": target
+        and expectation.error > target
+        and f"This model misses the error of {percent(target)} that was asked for.",
         "outliers": f"{outliers} snapshots stand out from their neighbours, and were left out."
         * bool(outliers),
         "combinations": " ".join(ranges.tie_notes(model.layout)),

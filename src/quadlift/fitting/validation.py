@@ -126,7 +126,7 @@ class Validation(NamedTuple):
                 by_block, (windows.horizon, windows.block), windows.weight * np.minimum(squares, _WORST**2)
             )
             for longer in reversed(range(len(by_block) - 1)) if windows is self.training else ():
-                # A run from beside an unstable equilibrium has no predictable timing, and must not decide alone.
+                # A run from beside an unstable equilibrium has no set timing, and must not decide alone.
                 by_block[longer] *= min(
                     1, UNTIMED**2 * by_block[longer + 1].sum() / (by_block[longer].sum() + 1e-300)
                 )

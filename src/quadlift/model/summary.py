@@ -109,26 +109,30 @@ class Summary:
         replay = percent(self.training_error)
         replays = self.training_error**2 <= USABLE**2 + 1.25 * self.noise**2
         if not self.can_forecast:
-            outcome = "blows up" if np.isinf(self.error) else f"is {percent(self.error)} off"
+            outcome = (
+                "on held-out data it blows up"
+                if np.isinf(self.error)
+                else f"expect it to be {percent(self.error)} off"
+            )
             use = (
                 f"Use it only within its training runs, which it replays {replay} off."
                 if replays
                 else "Do not rely on it."
             )
             return (
-                f"This model cannot forecast beyond its training data: on held-out data it {outcome}. {use} "
+                f"This model cannot forecast beyond its training data: {outcome}. {use} "
                 "More runs, longer runs or another latent size may help."
             )
         if np.isfinite(self.horizon):
             reach = f"{float(f'{self.horizon:.2g}'):g} {self.time_unit or 'units of time'}"
-            whole = "blows up" if np.isinf(self.error) else f"is {percent(self.error)} off"
+            whole = "blows up" if np.isinf(self.error) else f"may be {percent(self.error)} off"
             return (
                 f"This model is good for about {reach} ahead. "
                 f"Over whole runs it {whole}, so restart longer forecasts from new data."
             )
         quality = "well" if self.model_error <= max(GOOD, self.noise / 3) else "roughly"
         beyond = " beyond the noise" if self.noise else ""
-        verdict = f"This model forecasts held-out data {quality}: its error{beyond} is "
+        verdict = f"This model forecasts held-out data {quality}: its expected error{beyond} is "
         verdict += f"{percent(self.model_error)}."
         if not replays:
             verdict += (
