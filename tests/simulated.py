@@ -5,9 +5,9 @@ from scipy.integrate import solve_ivp
 
 from quadlift.compression import compress
 from quadlift.data import Dataset
-from quadlift.fitting.study import Study
 from quadlift.preparation.record import reduce
 from quadlift.preparation.split import split
+from quadlift.selection.study import Study
 from quadlift.work import Work
 
 

@@ -196,7 +196,7 @@ def test_an_interrupted_fit_resumes_to_the_same_model_without_training_again(tmp
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("quadlift.fitting.procedure.summarised", interrupt)
         ql.fit(front, **options)
-    monkeypatch.setattr("quadlift.fitting.jobs.refine", None)
+    monkeypatch.setattr("quadlift.selection.jobs.refine", None)
     monkeypatch.setattr("quadlift.networks.coordinate.training.Descent", None)
     model = ql.fit(front, **options)
     np.testing.assert_array_equal(model.decode([[0.3]]), finished[0].decode([[0.3]]))

@@ -8,8 +8,8 @@ import quadlift as ql
 from quadlift.dynamics.law import Law
 from quadlift.families.family import Task
 from quadlift.families.linear import LINEAR
-from quadlift.fitting import jobs
-from quadlift.fitting.validation import LONG_RUNS, count_escapes
+from quadlift.selection import jobs
+from quadlift.selection.validation import LONG_RUNS, count_escapes
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
 

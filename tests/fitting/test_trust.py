@@ -7,10 +7,10 @@ import pytest
 from scipy.integrate import solve_ivp
 
 import quadlift as ql
+from quadlift.describing.equations import shifted
 from quadlift.dynamics.law import Law, monomials_of
 from quadlift.dynamics.stepping import features
 from quadlift.errors import OptionError
-from quadlift.fitting.equations import shifted
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
 

@@ -10,7 +10,7 @@ from scipy.linalg import expm, solve_discrete_are
 from untrained import with_coordinate_decoder, with_networks
 
 import quadlift as ql
-from quadlift.fitting.innovations import with_noise_model
+from quadlift.describing.innovations import with_noise_model
 from quadlift.model.noise import NoiseModel
 from quadlift.model.readings import Chart, Readings
 

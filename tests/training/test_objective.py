@@ -10,7 +10,7 @@ from quadlift.families.learned import LEARNED
 from quadlift.families.linear import LINEAR
 from quadlift.families.polynomial import POLYNOMIAL
 from quadlift.families.waves import WAVES
-from quadlift.fitting.jobs import plan
+from quadlift.selection.jobs import plan
 from quadlift.training.objective import GaussNewton, Objective
 from quadlift.training.probes import Probes
 

@@ -5,16 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.autoencoders.coordinate import CoordinateDecoder
+from quadlift.describing.assessment import Squares, of_candidate
 from quadlift.dynamics.stepping import roll
 from quadlift.families.learned import LEARNED
 from quadlift.families.steady import STEADY
-from quadlift.fitting.assessment import Squares, of_candidate
-from quadlift.fitting.jobs import Result
-from quadlift.fitting.options import Options
-from quadlift.fitting.search import Found, choose
-from quadlift.fitting.study import Study
 from quadlift.model.summary import percent
 from quadlift.preparation.record import Record
+from quadlift.selection.jobs import Result
+from quadlift.selection.options import Options
+from quadlift.selection.search import Found, choose
+from quadlift.selection.study import Study
 from quadlift.training.candidate import Candidate
 from quadlift.work import Work
 

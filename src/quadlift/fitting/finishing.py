@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from quadlift.describing.assembly import from_candidate
+from quadlift.describing.assessment import of_candidate
+from quadlift.describing.summarising import Outcome
 from quadlift.families.bounded import BOUNDED, in_energy_frame
 from quadlift.families.opinf import OPINF
 from quadlift.families.steady import STEADY
-from quadlift.fitting.assembly import from_candidate
-from quadlift.fitting.assessment import of_candidate
 from quadlift.fitting.decoders import Decoding, choose_decoder, coordinate_decoder
-from quadlift.fitting.jobs import Result
-from quadlift.fitting.options import Options
-from quadlift.fitting.refit import refitted
-from quadlift.fitting.search import FAMILIES, Found
 from quadlift.fitting.sparsity import sparsest
-from quadlift.fitting.summarising import Outcome
 from quadlift.model.summary import Trial, percent
+from quadlift.selection.jobs import Result
+from quadlift.selection.options import Options
+from quadlift.selection.refit import refitted
+from quadlift.selection.search import FAMILIES, Found
 from quadlift.work import Work
 
 _BY_NAME = {family.name: family for family in (*FAMILIES, BOUNDED, OPINF, STEADY)}

@@ -6,16 +6,16 @@ from typing import Any
 from quadlift.atomic import PathLike
 from quadlift.compression import compress
 from quadlift.data import Dataset, split_at_gaps
+from quadlift.describing.innovations import with_noise_model
+from quadlift.describing.summarising import summarised
 from quadlift.fitting.finishing import finish
-from quadlift.fitting.innovations import with_noise_model
-from quadlift.fitting.options import DecoderChoice, DynamicsChoice, Options, TrainingChoice
 from quadlift.fitting.reference import as_in_the_paper
-from quadlift.fitting.search import search
-from quadlift.fitting.study import Study
-from quadlift.fitting.summarising import summarised
 from quadlift.model import Model
 from quadlift.preparation.record import reduce
 from quadlift.preparation.split import split
+from quadlift.selection.options import DecoderChoice, DynamicsChoice, Options, TrainingChoice
+from quadlift.selection.search import search
+from quadlift.selection.study import Study
 from quadlift.work import Work, one_blas_thread
 
 _log = logging.getLogger("quadlift")

@@ -3,14 +3,14 @@
 import numpy as np
 
 from quadlift.data import Dataset
+from quadlift.describing.assembly import encodings, from_parts
+from quadlift.describing.assessment import Squares, of_decoder
+from quadlift.describing.summarising import Outcome
 from quadlift.dynamics.law import Law
 from quadlift.dynamics.stepping import roll
-from quadlift.fitting.assembly import encodings, from_parts
-from quadlift.fitting.assessment import Squares, of_decoder
-from quadlift.fitting.options import Options
-from quadlift.fitting.study import Study
-from quadlift.fitting.summarising import Outcome
-from quadlift.fitting.validation import Windows, count_escapes
+from quadlift.selection.options import Options
+from quadlift.selection.study import Study
+from quadlift.selection.validation import Windows, count_escapes
 from quadlift.work import Work
 
 

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from quadlift.describing.equations import Variables, shifted
 from quadlift.dynamics.quadratisation import lifted_size
 from quadlift.errors import FitError
 from quadlift.families.polynomial import POLYNOMIAL
-from quadlift.fitting.equations import Variables, shifted
-from quadlift.fitting.jobs import Result, plan
-from quadlift.fitting.search import Found
-from quadlift.fitting.validation import EXACT
 from quadlift.preparation.record import Record
+from quadlift.selection.jobs import Result, plan
+from quadlift.selection.search import Found
+from quadlift.selection.validation import EXACT
 from quadlift.training.candidate import Candidate
 from quadlift.training.objective import Shooting
 from quadlift.training.refinement import Refined, refine, simplified

@@ -159,7 +159,7 @@ class Summary:
         """The errors, by the labels under which they are shown."""
         noise = {"noise in the data": self.noise, "model error beyond the noise": self.model_error}
         return {
-            "held-out forecast error": self.error,
+            "expected forecast error": self.error,
             **(noise if self.noise else {}),
             "reconstruction alone": self.reconstruction_error,
             "POD with operator inference": self.baseline_error,

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from quadlift.fitting.jobs import Result
-from quadlift.fitting.search import choose
-from quadlift.fitting.validation import Score
+from quadlift.selection.jobs import Result
+from quadlift.selection.search import choose
+from quadlift.selection.validation import Score
 
 EVEN, PATCHY = np.ones(24), np.r_[np.full(3, 7.0), np.full(21, 1 / 7)]
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from quadlift.compression import Compressed
 from quadlift.data import Dataset
-from quadlift.fitting.validation import Validation
 from quadlift.preparation.record import Record
 from quadlift.preparation.split import Split
+from quadlift.selection.validation import Validation
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from quadlift.fitting.assessment import Squares, of_persistence
-from quadlift.fitting.study import Study
-from quadlift.fitting.validation import UNTIMED, Windows
+from quadlift.describing.assessment import Squares, of_persistence
 from quadlift.model.bands import LOST, Bands, Growth
 from quadlift.model.coverage import Coverage, spread_along
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.summary import Horizon
+from quadlift.selection.study import Study
+from quadlift.selection.validation import UNTIMED, Windows
 
 _POINTS, _MOST_RUNS = 400, 100
 _LEAST_BLUR = 0.01

@@ -8,8 +8,8 @@ import numpy as np
 
 from quadlift import parts
 from quadlift.families.family import Family, Leader, Start, Task
-from quadlift.fitting.jobs import Job, Result, plan, run_job
-from quadlift.fitting.validation import LONG_RUNS, Validation
+from quadlift.selection.jobs import Job, Result, plan, run_job
+from quadlift.selection.validation import LONG_RUNS, Validation
 from quadlift.training.marquardt import CONVERGED
 from quadlift.work import Work
 

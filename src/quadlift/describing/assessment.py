@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.fitting.assembly import sample, scaled_rows
-from quadlift.fitting.study import Study
-from quadlift.fitting.validation import Windows
+from quadlift.describing.assembly import sample, scaled_rows
 from quadlift.model.bands import LOST
 from quadlift.model.space import Decoder
+from quadlift.selection.study import Study
+from quadlift.selection.validation import Windows
 from quadlift.training.candidate import Candidate
 
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder, Network, with_history
 from quadlift.dynamics.quadratisation import quadratise
-from quadlift.fitting.study import Study
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.ranges import Ranges
 from quadlift.model.space import Decoder, Encoder
+from quadlift.selection.study import Study
 from quadlift.training.candidate import Candidate
 
 _SAMPLED_VALUES, _FEWEST_SAMPLED_ROWS = 2**22, 12

@@ -9,9 +9,9 @@ from quadlift.dynamics.law import Law
 from quadlift.dynamics.quadratisation import lifted_size
 from quadlift.dynamics.stepping import effort
 from quadlift.errors import FitError
-from quadlift.fitting.validation import EXACT, Score, Validation
 from quadlift.preparation.record import Record
 from quadlift.preparation.table import Table
+from quadlift.selection.validation import EXACT, Score, Validation
 from quadlift.training.candidate import Candidate
 from quadlift.training.marquardt import CONVERGED
 from quadlift.training.objective import Shooting

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quadlift.dynamics.law import Law, padded
-from quadlift.fitting.study import Study
+from quadlift.selection.study import Study
 from quadlift.training.candidate import Candidate
 
 _FARTHEST_ORIGIN = 20  # in units of a variable's spread; powers of one that lies further off are all alike

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.linalg import qr
 
 from quadlift.compression.scaling import FEW_CHANNELS
-from quadlift.fitting.assembly import sample, scaled_rows
-from quadlift.fitting.equations import written_sum
-from quadlift.fitting.study import Study
+from quadlift.describing.assembly import sample, scaled_rows
+from quadlift.describing.equations import written_sum
+from quadlift.selection.study import Study
 
 _CONSTANT = 1e-6  # of the motion, which allows for single precision
 _GAP = 1000  # that parts a total from the faint end of a decaying spectrum

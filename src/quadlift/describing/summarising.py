@@ -6,19 +6,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder
+from quadlift.describing.assembly import encodings, measured_ranges
+from quadlift.describing.assessment import Squares, of_mean, of_persistence
+from quadlift.describing.conservation import conserved_totals
+from quadlift.describing.expectation import expected
 from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
 from quadlift.families.family import Task
 from quadlift.families.opinf import OPINF
-from quadlift.fitting.assembly import encodings, measured_ranges
-from quadlift.fitting.assessment import Squares, of_mean, of_persistence
-from quadlift.fitting.conservation import conserved_totals
-from quadlift.fitting.expectation import expected
-from quadlift.fitting.study import Study
-from quadlift.fitting.validation import LONG_RUNS
 from quadlift.model import Model
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.summary import LatentPath, Summary, TrappingBall, Trial, percent
+from quadlift.selection.study import Study
+from quadlift.selection.validation import LONG_RUNS
 
 _PATH_ROWS, _PATH_RUNS = 6000, 40
 

@@ -13,14 +13,14 @@ from quadlift.families.linear import LINEAR
 from quadlift.families.opinf import OPINF
 from quadlift.families.polynomial import POLYNOMIAL
 from quadlift.families.waves import WAVES
-from quadlift.fitting.jobs import Job, Result
-from quadlift.fitting.options import Options
-from quadlift.fitting.race import Race
-from quadlift.fitting.study import Study
-from quadlift.fitting.validation import EXACT
 from quadlift.model.summary import percent
 from quadlift.preparation.hidden import unexplained_change
 from quadlift.preparation.record import Record
+from quadlift.selection.jobs import Job, Result
+from quadlift.selection.options import Options
+from quadlift.selection.race import Race
+from quadlift.selection.study import Study
+from quadlift.selection.validation import EXACT
 from quadlift.work import Work
 
 FAMILIES = (LINEAR, POLYNOMIAL, WAVES, LEARNED)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from quadlift.families.family import Family
-from quadlift.fitting.jobs import Job, Result, plan
-from quadlift.fitting.search import Found
-from quadlift.fitting.validation import EXACT
+from quadlift.selection.jobs import Job, Result, plan
+from quadlift.selection.search import Found
+from quadlift.selection.validation import EXACT
 
 _ROWS, _STEPS = 1600, 10
 _QUICK = 1.5  # seconds
