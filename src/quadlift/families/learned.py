@@ -43,11 +43,11 @@ _SMOOTH, _STIFF = Learning(Ridge(1e-2, 1e-3), 5e-4, 0.3), Learning(Ridge(1e-2, 1
 _FLEXIBLE = Variant("flexible", 6, True, 0.0, Learning(Ridge(5e-7, 5e-5), 5e-4, 0.3), 0.2)
 VARIANTS = (
     Variant("smooth", 3, False, 0.0, _SMOOTH),
-    Variant("stiff POD", 6, True, 0.0, _STIFF),
-    Variant("smooth POD", 6, True, 0.0, _SMOOTH),
-    Variant("stiff mixed", 3, False, 0.15, _STIFF),
-    Variant("smooth mixed", 3, False, 0.15, _SMOOTH),
-    Variant("stiff wide", 6, False, 0.15, _STIFF),
+    Variant("stiff", 6, True, 0.0, _STIFF),
+    Variant("smooth", 6, True, 0.0, _SMOOTH),
+    Variant("stiff", 3, False, 0.15, _STIFF),
+    Variant("smooth", 3, False, 0.15, _SMOOTH),
+    Variant("stiff", 6, False, 0.15, _STIFF),
 )
 
 
@@ -78,6 +78,12 @@ def learned_start(task: Task, r: int, variant: Variant, index: int) -> Candidate
     strong = min(r, int((strengths > _STRONG * strengths[0]).sum()))
     if variant.is_pod and variant.learning == _SMOOTH and r > strong + 1:
         variant = _FLEXIBLE
+
+    if np.std([run.coefficients[0] for run in record.series], axis=0).max() > _STRONG:
+        # Bent coordinates interpolate badly between different starts, which lie far apart in a field.
+        variant = variant._replace(mixing=0.0)
+        if record.channels is None and variant.learning == _SMOOTH:
+            variant = variant._replace(name="stiff", learning=_STIFF)
 
     def layer(inputs: int, units: int) -> np.ndarray:
         return hidden_layer(inputs, max(min(units, _MOST_HIDDEN_WEIGHTS // (1 + inputs)), 4), random)
@@ -111,7 +117,7 @@ def learned_start(task: Task, r: int, variant: Variant, index: int) -> Candidate
     ridge = Ridge(1e-10, 1e-8)
     return Candidate(
         LEARNED.name,
-        f"size {r}, {variant.name}",
+        f"size {r}, {variant.name}, start {index + 1}",
         law,
         np.tile(priors, (r, 1)) * pace**2,
         reader,

@@ -133,7 +133,9 @@ class Validation(NamedTuple):
             by_side.append(by_block / 2)
             held_out = float(np.sqrt(squares[windows.horizon == 0] @ windows.weight[windows.horizon == 0]))
         table = self.training.table
-        escaped = self.escapes(candidate, min(3 * table.longest, 100))
+        # A run that escapes only long after the data ends is a much smaller risk.
+        late = self.escapes(candidate, min(3 * table.longest, 100))
+        escaped = late and max(self.escapes(candidate, 2 * _SHORTEST_HORIZON), -(-late // 8))
         return Score(np.hstack(by_side), escaped, held_out, float(np.sqrt(table.lost.mean())))
 
     def glance(self, candidate: Candidate) -> float:
