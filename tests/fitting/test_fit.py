@@ -189,7 +189,7 @@ def test_an_interrupted_fit_resumes_to_the_same_model_without_training_again(tmp
     options = {"latent_dim": 1, "decoder": "coordinate", "checkpoint": tmp_path}
     finished = []
 
-    def interrupt(study, outcome, gaps):
+    def interrupt(study, outcome, *_):
         finished.append(outcome.model)
         raise KeyboardInterrupt
 
