@@ -80,10 +80,7 @@ def learned_start(task: Task, r: int, variant: Variant, index: int) -> Candidate
         variant = _FLEXIBLE
 
     if np.std([run.coefficients[0] for run in record.series], axis=0).max() > _STRONG:
-        # Bent coordinates interpolate badly between different starts, which lie far apart in a field.
-        variant = variant._replace(mixing=0.0)
-        if record.channels is None and variant.learning == _SMOOTH:
-            variant = variant._replace(name="stiff", learning=_STIFF)
+        variant = variant._replace(mixing=0.0)  # bent coordinates interpolate badly between starts
 
     def layer(inputs: int, units: int) -> np.ndarray:
         return hidden_layer(inputs, max(min(units, _MOST_HIDDEN_WEIGHTS // (1 + inputs)), 4), random)
