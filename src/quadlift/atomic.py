@@ -4,11 +4,11 @@ import os
 import shutil
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from quadlift.errors import FileError
+from quadlift.errors import FileError, OptionError
 
 PathLike = str | os.PathLike[str]
 
@@ -31,6 +31,13 @@ def check_writable(path: PathLike) -> None:
     """Refuse now, before any long work, a path that `replacing` would refuse later."""
     with _scratch_beside(path) as (scratch, _):
         scratch.touch()
+
+
+def checked_suffix(path: PathLike, known: Collection[str]) -> str:
+    """The suffix in lower case, which says what to write."""
+    if (suffix := Path(path).suffix.lower()) not in known:
+        raise OptionError(f"Cannot write {path}: its suffix must be one of {' '.join(known)}.")
+    return suffix
 
 
 def copy_permissions(old: Path, new: Path) -> None:

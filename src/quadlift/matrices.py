@@ -1,22 +1,18 @@
 """Write a few named arrays for MATLAB or NumPy."""
 
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from quadlift.atomic import PathLike, replacing
-from quadlift.errors import OptionError
+from quadlift.atomic import PathLike, checked_suffix, replacing
 
 SUFFIXES = (".mat", ".npz")
 
 
 def write_matrices(path: PathLike, entries: Mapping[str, Any]) -> None:
     """Entries are arrays, texts or tuples of names. MATLAB gets vectors as columns and names as cells."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise OptionError(f"Cannot write {path}: its suffix must be one of {' '.join(SUFFIXES)}.")
+    suffix = checked_suffix(path, SUFFIXES)
     text = object if suffix == ".mat" else str
     arrays: dict[str, Any] = {
         name: np.array(value, text) if isinstance(value, tuple) else value for name, value in entries.items()

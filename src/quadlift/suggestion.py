@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quadlift.errors import BlowUpError, DataError, ExtrapolationWarning, OptionError
+from quadlift.errors import BlowUpError, ExtrapolationWarning, OptionError
 from quadlift.model import Model
 from quadlift.model.coverage import Coverage, spread_along
 from quadlift.model.drive import checked_values
+from quadlift.model.model import check_is_model
 from quadlift.model.summary import LatentPath
 
 MOST_SUGGESTIONS = 64
@@ -33,8 +34,7 @@ def suggest(
     `within` is (lowest, highest) parameters, by default the trained range. Starts vary as those of the
     training runs did.
     """
-    if not isinstance(model, Model):
-        raise DataError(f"Expected a Model, got a {type(model).__name__}. Open a file with quadlift.load.")
+    check_is_model(model)
     if isinstance(count, bool) or not (isinstance(count, Integral) and 1 <= count <= MOST_SUGGESTIONS):
         raise OptionError(
             f"count must be a whole number from 1 to {MOST_SUGGESTIONS}, not {count!r}. "

@@ -12,7 +12,7 @@ from untrained import with_convolutions, with_coordinate_decoder, with_networks
 import quadlift as ql
 from quadlift.data import Field, Layout
 from quadlift.errors import FileError, OptionError
-from quadlift.exporting import stepping, tracing
+from quadlift.exporting.graph import stepping, tracing
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadlift.errors.ExtrapolationWarning")
 MASK = np.arange(42).reshape(6, 7) % 11 == 3

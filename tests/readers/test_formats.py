@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from quadlift.errors import FileError, OptionError
-from quadlift.readers import assembly, formats, read
+from quadlift.readers import assembly, read
 from quadlift.readers.stored import Stored, unstack
 
 T = np.arange(9) / 2
@@ -213,7 +213,7 @@ def test_a_damaged_file_is_named(tmp_path, suffix, content):
 
 def test_a_missing_library_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.pvd").touch()
-    monkeypatch.setattr(formats, "find_spec", lambda name: None)
+    monkeypatch.setattr("quadlift.extras.find_spec", lambda name: None)
     with pytest.raises(FileError, match="pip install pyvista"):
         read(tmp_path / "a.pvd")
 

@@ -20,6 +20,7 @@ from quadlift.dynamics.solution import solve
 from quadlift.errors import ExtrapolationWarning, OptionError
 from quadlift.model import Model
 from quadlift.model.drive import checked_values
+from quadlift.model.model import check_is_model
 from quadlift.model.summary import LatentPath
 
 _NEAR = 0.25  # how far outside the trained box a state may lie, as a share of the box's longest side
@@ -37,8 +38,7 @@ class Flow:
     @classmethod
     def of(cls, model: Model, inputs: ArrayLike | None, parameters: ArrayLike | None) -> "Flow":
         """Inputs or parameters that are not given take their mean in the training data."""
-        if not isinstance(model, Model):
-            raise OptionError(f"Expected a model, got a {type(model).__name__}. `fit` and `load` give one.")
+        check_is_model(model)
         layout = model.layout
         means = np.split(model.dynamics.drive_mean, [len(layout.input_names)])
         held = checked_values(means[0] if inputs is None else inputs, "inputs", layout.input_names, None)
@@ -113,20 +113,11 @@ class Flow:
 
     def run(self, start: np.ndarray, times: np.ndarray) -> np.ndarray:
         """The path from `start` at time 0. One that blows up stops short."""
-        legs = (
-            [times]
-            if self.model.lift is None
-            else np.split(times, np.flatnonzero(np.diff(times // _LEG)) + 1)
-        )
+        longest = np.inf if self.model.lift is None else _LEG
+        weights, drive = self.model.dynamics.weights, self.standard_drive[None]
         path, begin = [], 0.0
-        for leg in legs:
-            solution = solve(
-                self.model.dynamics.weights,
-                self.latent(start)[None],
-                leg - begin,
-                NO_INPUTS,
-                self.standard_drive[None],
-            )
+        for leg in np.split(times, np.flatnonzero(np.diff(times // longest)) + 1):
+            solution = solve(weights, self.latent(start)[None], leg - begin, NO_INPUTS, drive)
             path.append(solution.latent[0, :, : self.dim])
             if solution.failure_time is not None:
                 break

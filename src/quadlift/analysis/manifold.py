@@ -50,16 +50,7 @@ class Manifold:
             )
         elif model.layout.size > _MOST_DECODED:
             return whole
-        points = np.vstack(
-            [
-                np.hstack([path.latent, model.drive(len(path.times), path.inputs, path.parameters)])
-                for path in model.summary.paths
-            ]
-        )
-        latent, drive = np.hsplit(
-            points[np.linspace(0, len(points) - 1, _SAMPLES).astype(int)], [model.latent_dim]
-        )
-        drive = model.dynamics.standardise(drive)
+        latent, drive = _trained_samples(model)
         if model.needs_history and (model.layout.input_names or model.summary.noise > _CLEAN):
             # Such an encoder may slight a true state, which it infers from the inputs or sees only faintly.
             return cls(model, model.latent_dim, tolerance)
@@ -70,9 +61,9 @@ class Manifold:
             for point in zip(latent, drive, strict=True)
         ]
         dimension = int(np.median(kept)) or model.latent_dim
-        return (
-            cls(model, dimension, tolerance) if dimension < model.latent_dim or model.needs_history else whole
-        )
+        if dimension == model.latent_dim and not model.needs_history:
+            return whole
+        return cls(model, dimension, tolerance)
 
     @property
     def is_thin(self) -> bool:
@@ -112,6 +103,15 @@ class Manifold:
                 invariant = (vectors[:, along] @ duals[along]).real
                 return _along(invariant @ tangents, tangents.T @ invariant)
         return chart
+
+
+def _trained_samples(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """A few latent states from all along the training runs, and their standardised drive."""
+    paths = model.summary.paths
+    latent = np.vstack([path.latent for path in paths])
+    drive = np.vstack([model.drive(len(path.times), path.inputs, path.parameters) for path in paths])
+    rows = np.linspace(0, len(latent) - 1, _SAMPLES).astype(int)
+    return latent[rows], model.dynamics.standardise(drive[rows])
 
 
 def _round_trip(model: Model, latent: np.ndarray, drive: np.ndarray) -> np.ndarray:

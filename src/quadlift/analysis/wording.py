@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 
 from quadlift.data import Layout
+from quadlift.names import listed
 
 _MOST_SHOWN = 6
 
 
 def vector(values: np.ndarray) -> str:
     rounded = np.where(abs(values) < 1e-10 * max(1, abs(values).max()), 0, values)
-    return f"({_listed([f'{value:.5g}' for value in rounded])})"
+    return f"({listed([f'{value:.5g}' for value in rounded], _MOST_SHOWN)})"
 
 
 def spectrum(values: np.ndarray) -> str:
     """Eigenvalues or multipliers, with each conjugate pair written once."""
     upper = values[values.imag >= 0]
-    return _listed([f"{v.real:.5g} ± {v.imag:.5g}i" if v.imag else f"{v.real:.5g}" for v in upper])
+    texts = [f"{v.real:.5g} ± {v.imag:.5g}i" if v.imag else f"{v.real:.5g}" for v in upper]
+    return listed(texts, _MOST_SHOWN)
 
 
 def duration(layout: Layout, value: float) -> str:
@@ -51,18 +53,13 @@ def snapshot(layout: Layout, state: Any) -> list[str]:
     """A line for each field: its values if they are few, and otherwise their range."""
     lines = []
     for field in layout.fields:
-        values = np.ravel(state[field.name] if layout.named else state)
+        values = np.ravel(layout.by_field(state)[field.name])
         if len(values) > _MOST_SHOWN:
             sizes = abs(values) if field.is_complex else values
             text = f"{'of modulus ' * field.is_complex}from {np.nanmin(sizes):.6g} to {np.nanmax(sizes):.6g}"
         elif len(field.channel_names) == len(values):
             text = settings(field.channel_names, values)
         else:
-            text = _listed([f"{value:.6g}" for value in values])
+            text = ", ".join(f"{value:.6g}" for value in values)
         lines.append(f"{field.name}: {text} {field.unit or ''}".rstrip())
     return lines
-
-
-def _listed(items: list[str]) -> str:
-    more = [f"and {len(items) - _MOST_SHOWN} more"] if len(items) > _MOST_SHOWN else []
-    return ", ".join(items[:_MOST_SHOWN] + more)

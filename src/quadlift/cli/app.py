@@ -5,8 +5,8 @@ import io
 import os
 import sys
 import warnings
-from collections.abc import Callable, Sequence
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import Any, NoReturn
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -22,6 +22,7 @@ from quadlift.cli.suggest import suggest
 from quadlift.errors import QuadliftError
 
 REFUSED, MISUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 130, 141
+_VERBS: list[Any] = [info, fit, show, predict, evaluate, report, analyse, calibrate, suggest, export]
 
 
 def main() -> NoReturn:
@@ -74,18 +75,6 @@ def application() -> App:
     demos.command(demo.reactor, sort_key=0)
     demos.command(demo.burgers, sort_key=1)
     app.command(demos)
-    verbs: list[Callable[..., None]] = [
-        info,
-        fit,
-        show,
-        predict,
-        evaluate,
-        report,
-        analyse,
-        calibrate,
-        suggest,
-        export,
-    ]
-    for place, verb in enumerate(verbs, 1):
+    for place, verb in enumerate(_VERBS, 1):
         app.command(verb, sort_key=place)
     return app

@@ -46,7 +46,7 @@ def may_hold_data(out: Path, is_result: Callable[[Path], bool]) -> bool:
 
 
 def is_among(out: Path, sources: Iterable[PathLike]) -> bool:
-    from quadlift.readers.formats import expand as expand
+    from quadlift.readers.opening import expand
 
     return out.exists() and any(_holds(path, out) for source in sources for path in expand(source))
 

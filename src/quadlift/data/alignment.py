@@ -10,6 +10,7 @@ from quadlift.data.arrays import WHOLE, Arrangement
 from quadlift.data.field import Field
 from quadlift.data.units import same_unit
 from quadlift.errors import DataError
+from quadlift.names import listed
 
 # Labels that only count: column numbers, the entries of an array, and the defaults of xarray and HDF5.
 _COUNTING = re.compile(r"\d+|.*\[\d+\]|(phony_)?dim_\d+|inputs|parameters")
@@ -36,8 +37,8 @@ def places_of(expected: Sequence[str], given: Sequence[str], what: str, spare: b
     if tuple(expected) == tuple(given) or _is_nameless(expected, what) or _is_nameless(given, what):
         return list(range(len(given)))
     raise DataError(
-        f"Expected the {what} {_listed(expected)}, but got {_listed(given)}. Use the expected names, "
-        "or give plain arrays in that order."
+        f"Expected the {what} [{listed([*map(repr, expected)])}], but got [{listed([*map(repr, given)])}]. "
+        "Use the expected names, or give plain arrays in that order."
     )
 
 
@@ -86,10 +87,6 @@ def _is_nameless(names: Sequence[str], what: str) -> bool:
     return is_default or all(_COUNTING.fullmatch(name) for name in names)
 
 
-def _listed(names: Sequence[str]) -> str:
-    return str(list(names)) if len(names) <= 20 else f"{list(names[:20])} and {len(names) - 20} more"
-
-
 def _matched_axes(ours: Field, theirs: Field) -> tuple[int, ...]:
     """For each of our axes, theirs of that name. Those of other names must be told by their length."""
     rank = len(ours.shape)
@@ -131,8 +128,7 @@ def _pick(ours: Field, axis: int, theirs: Field, other: int, spare: bool) -> sli
 def _positions(field: Field) -> np.ndarray:
     """(d, *shape), from the field's coordinates."""
     assert field.coordinates is not None
-    grid = field.grid_axes or range(len(field.shape))
-    shape = [size if axis in grid else 1 for axis, size in enumerate(field.shape)]
+    shape = [size if axis in field.grid else 1 for axis, size in enumerate(field.shape)]
     points = np.moveaxis(field.coordinates, -1, 0).reshape(-1, *shape)
     return np.broadcast_to(points, (len(points), *field.shape))
 

@@ -3,7 +3,7 @@
 import sys
 import threading
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +57,10 @@ def is_persisted(array: Any) -> bool:
 def read(array: Any, rows: Rows, *rest: slice) -> np.ndarray:
     """`array[rows, *rest]` in memory. Stores are only ever asked for rising slices."""
     if isinstance(array, RowView):
-        return read(array.array, _as_rows(array.rows[rows]), *rest)
+        stored = _as_rows(array.rows[rows])
+        if array.arrange is None:
+            return read(array.array, stored, *rest)
+        return array.arrange(read(array.array, stored))[(WHOLE, *rest)]
     if isinstance(array, np.ndarray) or (isinstance(rows, slice) and (rows.step or 1) > 0):
         with _NETCDF_LOCK if _library(array) == "netCDF4" else nullcontext():
             return _fetch(array[(rows, *rest)])
@@ -73,40 +76,8 @@ def select(array: Any, rows: Rows) -> Any:
     if not is_lazy(array) or hasattr(array, "dask"):
         return array[rows]
     if isinstance(array, RowView):
-        return RowView(array.array, array.rows[rows])
+        return replace(array, rows=array.rows[rows])
     return RowView(array, np.arange(array.shape[0])[rows])
-
-
-@dataclass(frozen=True, eq=False)
-class RowView:
-    """Some rows of a store that would read them at once if it were indexed."""
-
-    array: Any
-    rows: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (len(self.rows), *self.array.shape[1:])
-
-    @property
-    def dtype(self) -> np.dtype:
-        return self.array.dtype
-
-    @property
-    def chunks(self) -> Any:
-        return getattr(self.array, "chunks", None)
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, key: Any) -> np.ndarray:
-        rows, *rest = key if isinstance(key, tuple) else (key,)
-        if isinstance(rows, int | np.integer):
-            return read(self, np.array([rows]))[(0, *rest)]
-        return read(self, rows)[(slice(None), *rest)]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:], dtype)
 
 
 class Arrangement(NamedTuple):
@@ -135,29 +106,40 @@ def rearranged(array: Any, arrange: Arrangement) -> Any:
     """`arrange(array)` without reading a lazy array."""
     if arrange.changes_nothing:
         return array
-    return arrange(array) if not is_lazy(array) or hasattr(array, "dask") else ArrangedView(array, arrange)
+    if not is_lazy(array) or hasattr(array, "dask"):
+        return arrange(array)
+    return RowView(array, np.arange(array.shape[0]), arrange)
 
 
 @dataclass(frozen=True, eq=False)
-class ArrangedView:
-    """A store whose snapshots are rearranged as they are read."""
+class RowView:
+    """Some rows of a store, perhaps rearranged, which the store would read at once if it were indexed."""
 
     array: Any
-    arrange: Arrangement
+    rows: np.ndarray
+    arrange: Arrangement | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.array.shape[0], *self.arrange.shape_from(self.array.shape[1:]))
+        snapshot = self.array.shape[1:]
+        return (len(self.rows), *(self.arrange.shape_from(snapshot) if self.arrange else snapshot))
 
     @property
     def dtype(self) -> np.dtype:
         return self.array.dtype
 
+    @property
+    def chunks(self) -> Any:
+        return None if self.arrange else getattr(self.array, "chunks", None)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
     def __getitem__(self, key: Any) -> np.ndarray:
         rows, *rest = key if isinstance(key, tuple) else (key,)
-        wanted = np.arange(self.shape[0])[rows]
-        values = self.arrange(read(self.array, _as_rows(wanted.ravel())))
-        return values[(slice(None) if wanted.ndim else 0, *rest)]
+        if isinstance(rows, int | np.integer):
+            return read(self, np.array([rows]))[(0, *rest)]
+        return read(self, rows)[(WHOLE, *rest)]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[:], dtype)

@@ -174,16 +174,12 @@ def _like_run_0(
     runs: list[dict[str, Any]], labels: tuple[Description, ...], number: int, named: bool
 ) -> dict[str, Any]:
     """A labelled run's arrays, with their columns and axes in the order of the first run's."""
-    first, own = (
-        Layout(
-            tuple(
-                survey.labelled_field(n if named else labels[i].name, a, labels[i])
-                for n, a in runs[i].items()
-            ),
-            named,
-        )
-        for i in (0, number)
-    )
+
+    def layout_of(run: dict[str, Any], own: Description) -> Layout:
+        fields = (survey.labelled_field(name if named else own.name, a, own) for name, a in run.items())
+        return Layout(tuple(fields), named)
+
+    first, own = layout_of(runs[0], labels[0]), layout_of(runs[number], labels[number])
     try:
         matches = first.match(own)
     except DataError as failure:

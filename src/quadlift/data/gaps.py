@@ -51,12 +51,10 @@ def split_at_gaps(data: Dataset, lead: float = 0.0) -> tuple[Dataset, str | None
     where = f"from {label(begin)} to {label(end)}{f' in run {number}' * (len(data) > 1)}"
     found = f"a gap {where}" if len(gaps) == 1 else f"{len(gaps):,} gaps, the first {where}"
     outcome = f"{len(runs):,} run{'s' * (len(runs) > 1)}"
-    stranded = f" That leaves out {lost:,} snapshot{'s' * (lost > 1)} with too few others nearby." * bool(
-        lost
-    )
-    return Dataset.of(
-        runs, data.layout
-    ), f"The data has {found}, and was split there into {outcome}.{stranded}"
+    told = f"The data has {found}, and was split there into {outcome}."
+    if lost:
+        told += f" That leaves out {lost:,} snapshot{'s' * (lost > 1)} with too few others nearby."
+    return Dataset.of(runs, data.layout), told
 
 
 def _outlasts(times: np.ndarray, lead: float) -> bool:

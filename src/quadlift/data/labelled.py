@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift.data.alignment import arrangement
 from quadlift.data.arrays import numeric
-from quadlift.data.clock import decoded
+from quadlift.data.decoding import decoded
 from quadlift.data.description import Description
 from quadlift.data.field import Field
 from quadlift.errors import DataError
@@ -141,9 +141,8 @@ def _from_xarray(labelled: Any, times: Any, description: Description) -> tuple[A
     if times is None or isinstance(times, str):
         times = time.values if time.name in labelled.coords or isinstance(times, str) else None
         if description.clock is None and time.dtype.kind in "iuf" and "units" in time.attrs:
-            numbers, clock = decoded(
-                time.values, str(time.attrs["units"]), time.attrs.get("calendar", "standard")
-            )
+            calendar = time.attrs.get("calendar", "standard")
+            numbers, clock = decoded(time.values, str(time.attrs["units"]), calendar)
             times = None if times is None else numbers
             description = replace(description, clock=clock)
 
@@ -164,13 +163,19 @@ def _from_xarray(labelled: Any, times: Any, description: Description) -> tuple[A
         is_stored = array.chunks is None and array.nbytes > _LOADED_AT_ONCE
         states[name] = array.variable if is_stored else array.data
         fields[name] = _field_of(array, array.dims[1:])
+    description = _with_labels(description, fields, labelled)
+    return states if isinstance(labelled, Mapping) else states[description.name], times, description
+
+
+def _with_labels(description: Description, fields: dict[str, Field], labelled: Any) -> Description:
+    """What the description already says outranks the labels of the xarray object."""
 
     def by_field(attribute: str) -> dict[str, Any]:
         return {name: label for name, field in fields.items() if (label := getattr(field, attribute))}
 
     labelled_dims = {dim: labelled[dim].attrs for field in fields.values() for dim in field.dims}
     axis_units = {dim: str(attrs["units"]) for dim, attrs in labelled_dims.items() if "units" in attrs}
-    description = replace(
+    return replace(
         description,
         units=by_field("unit") | description.units,
         axis_units=axis_units | description.axis_units,
@@ -179,7 +184,6 @@ def _from_xarray(labelled: Any, times: Any, description: Description) -> tuple[A
         channel_names=by_field("channel_names") | description.channel_names,
         axis_labels=by_field("axis_labels") | description.axis_labels,
     )
-    return states if isinstance(labelled, Mapping) else states[description.name], times, description
 
 
 def _time_coordinate(labelled: Any, times: Any) -> Any:

@@ -100,6 +100,10 @@ class Layout:
             states[field.name] = values.reshape((*flat.shape[:-1], *field.shape))
         return states if self.named else states[self.fields[0].name]
 
+    def by_field(self, states: Any) -> dict[str, Any]:
+        """States in the user's form, as a mapping even if that is one array."""
+        return states if self.named else {self.fields[0].name: states}
+
     def match(self, other: "Layout") -> dict[str, tuple[str, Arrangement]]:
         """For each field, its name in `other` and the way from there to here. Refuses what does not fit."""
         if len(self.fields) == len(other.fields) == 1 and not (self.named and other.named):

@@ -9,8 +9,9 @@ import numpy as np
 
 from quadlift.data import arrays
 from quadlift.data.description import Description
-from quadlift.data.field import Field, placement
+from quadlift.data.field import Field
 from quadlift.data.limits import check_limits
+from quadlift.data.placement import placement
 from quadlift.errors import DataError
 
 _ROWS_FOR_MASK = 3

@@ -94,10 +94,7 @@ class _Tables:
         lines = [f"for (long i = 0; i < {size}; i++) {target}[i] = {start};"]
         for vector, matrix in total.matrices.items():
             if 2 * matrix.nnz > size * matrix.shape[1]:
-                routine, operands = (
-                    "add_dense",
-                    [size, matrix.shape[1], self._table("double", matrix.toarray())],
-                )
+                routine, operands = "add_dense", [*matrix.shape, self._table("double", matrix.toarray())]
             else:
                 entries = matrix.tocoo()
                 places = [self._table("unsigned long", indices) for indices in entries.coords]

@@ -3,21 +3,22 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib.util import find_spec
 from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from quadlift import matrices
-from quadlift.atomic import PathLike, check_writable, replacing
+from quadlift.atomic import PathLike, check_writable, checked_suffix, replacing
 from quadlift.errors import ExtrapolationWarning, FileError, OptionError
 from quadlift.exporting import c_code, statements
 from quadlift.exporting.blueprint import Blueprint
 from quadlift.exporting.fmu import write_fmu
 from quadlift.exporting.labels import Probes, check_signal_count, chosen_entries
 from quadlift.exporting.operators import operator_entries
+from quadlift.extras import require
 from quadlift.model import Model
 from quadlift.model.drive import checked_values
+from quadlift.model.model import check_is_model
 
 _AGREEMENT = 1e-4  # the coordinate decoder works in single precision; the others agree far better
 
@@ -43,9 +44,7 @@ def export(
         parameters: where the matrices' operators hold, by default the training mean; or an FMU's defaults.
         probes: the values of a snapshot to put out, by name or by index into the flat snapshot.
     """
-    suffix = Path(path).suffix.lower()
-    if suffix not in _WRITERS:
-        raise OptionError(f"Cannot export to {path}: its suffix must be one of {' '.join(_WRITERS)}.")
+    suffix = checked_suffix(path, _WRITERS)
     if parameters is not None and suffix in (".c", ".onnx"):
         raise OptionError(f"A {suffix} model takes its parameters each time it runs. Leave `parameters` out.")
     check_model(model)
@@ -55,8 +54,7 @@ def export(
 
 def check_model(model: Model) -> None:
     """Nothing can warn of a model's faults once it is exported."""
-    if not isinstance(model, Model):
-        raise OptionError(f"Expected a model, got a {type(model).__name__}. `fit` and `load` give one.")
+    check_is_model(model)
     if model.doubts:
         warnings.warn(" ".join(model.doubts), ExtrapolationWarning, stacklevel=3)
 
@@ -102,10 +100,9 @@ def _matrices(model: Model, path: Path, parameters: ArrayLike | None, probes: Pr
 def _onnx(model: Model, path: Path, _: None, probes: Probes) -> Exported:
     if probes is not None:
         raise OptionError("An ONNX model puts out whole snapshots. Leave `probes` out.")
-    if not (find_spec("onnx") and find_spec("onnxruntime")):
-        raise FileError(f"{path} needs the ONNX libraries. Install them with: pip install onnx onnxruntime")
-    from quadlift.exporting.building import build
-    from quadlift.exporting.checking import deviation_from_predict
+    require(path, "onnx", "onnxruntime")
+    from quadlift.exporting.graph.building import build
+    from quadlift.exporting.graph.checking import deviation_from_predict
 
     with replacing(path) as scratch:
         scratch.write_bytes(build(model).SerializeToString())

@@ -8,65 +8,28 @@ import subprocess
 import sys
 import uuid
 import zipfile
-from importlib.metadata import version
 from itertools import accumulate
 from pathlib import Path
-from xml.etree.ElementTree import Element, SubElement, indent, tostring
+from xml.etree.ElementTree import tostring
 
 import numpy as np
 
 from quadlift.errors import DataError
 from quadlift.exporting import c_code, functions
 from quadlift.exporting.blueprint import Blueprint
-from quadlift.exporting.labels import Label, distinct, drive_labels, output_labels
+from quadlift.exporting.fmu_description import KINDS, model_description
+from quadlift.exporting.labels import Label, drive_labels, output_labels
 from quadlift.model import Model
 
 _PLATFORMS = {"linux": ("linux", ".so"), "darwin": ("darwin", ".dylib"), "win32": ("win", ".dll")}
-_KINDS = {
-    "INPUT": {"causality": "input"},
-    "PARAMETER": {"causality": "parameter", "variability": "tunable"},
-    "START": {"causality": "parameter", "variability": "fixed"},
-    "OUTPUT": {"causality": "output"},
-    "LATENT": {"causality": "local"},
-    "TIME": {"causality": "independent"},
-}
 
 
 def write_fmu(blueprint: Blueprint, parameters: np.ndarray, path: Path) -> str:
     """Write to a path in a scratch folder. Returns sentences on what its user must know."""
     model, name = blueprint.model, c_code.identifier(path.stem)
-    first, layout = model.summary.paths[0], model.layout
-    outputs, latent = (
-        output_labels(layout, blueprint.entries),
-        [Label(f"z{i + 1}", None) for i in range(model.latent_dim)],
-    )
-    encodes = not model.needs_history and np.array_equal(blueprint.entries, np.arange(layout.size))
-    source = c_code.header_and_source(blueprint, name, encodes)[1]
-    encodes = encodes and blueprint.encoder is not None
-    start, offset = first.latent[0, : model.lift and model.lift.base_dim], None
-    if encodes:
-        drive = functions.standardised(model, first.inputs[:1], first.parameters)
-        start = functions.decoded(model, first.latent[:1], drive, blueprint.entries)
-        offset = first.latent[0] - functions.encoded(model, start[None], drive)
-
     per_second = _units_per_second(model)
-    starts = [Label(f"start.{text}", unit) for text, unit in (outputs if encodes else latent[: len(start)])]
-    time = [Label("time", "s" if per_second else layout.clock.unit)]
-    groups = dict(zip(_KINDS, [*drive_labels(layout), starts, outputs, latent, time], strict=True))
-    defaults = np.concatenate([first.inputs[0], parameters, start])
-    description = _description(model, name, groups, defaults, per_second or 1.0)
-    digest = hashlib.sha256(source.encode() + tostring(description)).digest()
-    description.set("guid", f"{{{uuid.UUID(bytes=digest[:16])}}}")
-    firsts = dict(zip([*groups, "COUNT"], accumulate(map(len, groups.values()), initial=0), strict=True))
-    context = {"name": name, "firsts": firsts, "defaults": defaults, "encodes": encodes, "offset": offset}
-    code = c_code.render(
-        "fmu.c", source=source, guid=description.get("guid"), time_scale=per_second or 1, **context
-    )
-
-    files = {
-        "modelDescription.xml": tostring(description, "UTF-8", xml_declaration=True),
-        f"sources/{name}.c": code.encode(),
-    }
+    description, code = _description_and_code(blueprint, parameters, name, per_second)
+    files = {"modelDescription.xml": description, f"sources/{name}.c": code.encode()}
     binaries, failure = _compiled(code, name, path.parent)
     with zipfile.ZipFile(path, "w") as archive:
         for member, content in (files | binaries).items():
@@ -76,8 +39,43 @@ def write_fmu(blueprint: Blueprint, parameters: np.ndarray, path: Path) -> str:
     remedy = "Compile them in your tool, or set CC to a C compiler and export again."
     notes = [f"It holds sources and no binary, as {failure}. {remedy}"] if failure else []
     if per_second not in (None, 1):
-        notes.append(f"Its time is in seconds, as FMI expects, and the model's in {layout.clock.unit}.")
+        notes.append(f"Its time is in seconds, as FMI expects, and the model's in {model.layout.clock.unit}.")
     return " ".join(notes)
+
+
+def _description_and_code(
+    blueprint: Blueprint, parameters: np.ndarray, name: str, per_second: float | None
+) -> tuple[bytes, str]:
+    model, layout = blueprint.model, blueprint.model.layout
+    start, offset = _start(blueprint)
+    encodes = offset is not None
+    outputs = output_labels(layout, blueprint.entries)
+    latent = [Label(f"z{i + 1}", None) for i in range(model.latent_dim)]
+    starts = [Label(f"start.{text}", unit) for text, unit in (outputs if encodes else latent[: len(start)])]
+    time = [Label("time", "s" if per_second else layout.clock.unit)]
+    groups = dict(zip(KINDS, [*drive_labels(layout), starts, outputs, latent, time], strict=True))
+    defaults = np.concatenate([model.summary.paths[0].inputs[0], parameters, start])
+
+    source = c_code.header_and_source(blueprint, name, encodes)[1]
+    description = model_description(model, name, groups, defaults, per_second or 1.0)
+    digest = hashlib.sha256(source.encode() + tostring(description)).digest()
+    description.set("guid", guid := f"{{{uuid.UUID(bytes=digest[:16])}}}")
+    firsts = dict(zip([*groups, "COUNT"], accumulate(map(len, groups.values()), initial=0), strict=True))
+    context = {"name": name, "firsts": firsts, "defaults": defaults, "encodes": encodes, "offset": offset}
+    code = c_code.render("fmu.c", source=source, guid=guid, time_scale=per_second or 1, **context)
+    return tostring(description, "UTF-8", xml_declaration=True), code
+
+
+def _start(blueprint: Blueprint) -> tuple[np.ndarray, np.ndarray | None]:
+    """The first training snapshot and what its encoding misses, or else only its latent or base states."""
+    model, first = blueprint.model, blueprint.model.summary.paths[0]
+    is_whole = np.array_equal(blueprint.entries, np.arange(model.layout.size))
+    # The decoder goes first, as it refuses a model that the encoder cannot be made for.
+    if model.needs_history or not (is_whole and blueprint.decoder and blueprint.encoder):
+        return first.latent[0, : model.base_dim], None
+    drive = functions.standardised(model, first.inputs[:1], first.parameters)
+    snapshot = functions.decoded(model, first.latent[:1], drive, blueprint.entries)
+    return snapshot, first.latent[0] - functions.encoded(model, snapshot[None], drive)
 
 
 def _units_per_second(model: Model) -> float | None:
@@ -85,63 +83,6 @@ def _units_per_second(model: Model) -> float | None:
         return float(model.layout.clock.numbers(np.timedelta64(1, "s")))
     except DataError:  # the times are plain numbers
         return None
-
-
-def _description(
-    model: Model, name: str, groups: dict[str, list[Label]], defaults: np.ndarray, per_second: float
-) -> Element:
-    root = Element(
-        "fmiModelDescription",
-        fmiVersion="2.0",
-        modelName=name,
-        description=_printable(model.summary.verdict),
-        generationTool=f"quadlift {version('quadlift')}",
-        variableNamingConvention="flat",
-    )
-    abilities = (
-        "canHandleVariableCommunicationStepSize",
-        "canNotUseMemoryManagementFunctions",
-        "canGetAndSetFMUstate",
-        "canSerializeFMUstate",
-    )
-    interface = SubElement(root, "CoSimulation", dict.fromkeys(abilities, "true"), modelIdentifier=name)
-    SubElement(SubElement(interface, "SourceFiles"), "File", name=f"{name}.c")
-    variables = [(kind, label) for kind, labels in groups.items() for label in labels]
-    if units := sorted({_printable(label.unit) for _, label in variables if label.unit}):
-        SubElement(root, "UnitDefinitions").extend([Element("Unit", name=unit) for unit in units])
-    SubElement(SubElement(root, "LogCategories"), "Category", name="logStatusError")
-    span, step = float(np.ptp(model.summary.paths[0].times)), float(model.summary.step)
-    SubElement(
-        root,
-        "DefaultExperiment",
-        startTime="0",
-        stopTime=repr(span / per_second),
-        stepSize=repr(step / per_second),
-    )
-
-    listing, trained = SubElement(root, "ModelVariables"), model.ranges.drive.T
-    # Time is the last variable, and keeps its name in any clash.
-    time, *names = distinct(["time", *(label.name for _, label in variables[:-1])], _printable)
-    for number, ((kind, label), text) in enumerate(zip(variables, [*names, time], strict=True)):
-        variable = SubElement(
-            listing, "ScalarVariable", {"name": text, "valueReference": str(number)} | _KINDS[kind]
-        )
-        real = SubElement(variable, "Real", {"unit": _printable(label.unit)} if label.unit else {})
-        if number < len(defaults):
-            real.set("start", repr(float(defaults[number])))
-        if number < len(trained):
-            variable.set("description", "Trained from {:.6g} to {:.6g}".format(*trained[number]))
-    structure = SubElement(root, "ModelStructure")
-    outputs = [str(index) for index, (kind, _) in enumerate(variables, 1) if kind == "OUTPUT"]
-    for section in ("Outputs", "InitialUnknowns"):
-        SubElement(structure, section).extend([Element("Unknown", index=index) for index in outputs])
-    indent(root)
-    return root
-
-
-def _printable(text: str) -> str:
-    """XML has no way to write control characters."""
-    return "".join(character if character.isprintable() else " " for character in text).strip()
 
 
 def _compiled(code: str, name: str, folder: Path) -> tuple[dict[str, bytes], str]:

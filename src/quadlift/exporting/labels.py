@@ -8,6 +8,7 @@ import numpy as np
 
 from quadlift.data import Field, Layout
 from quadlift.errors import OptionError
+from quadlift.names import unused
 
 Probes = Sequence[int | str] | np.ndarray | None
 
@@ -73,11 +74,7 @@ def distinct(names: Iterable[str], legal: Callable[[str], str]) -> list[str]:
     """The names as a target accepts them, with a number after any that would repeat."""
     found: dict[str, None] = {}
     for name in map(legal, names):
-        candidate, number = name, 1
-        while candidate in found or not candidate:
-            number += 1
-            candidate = f"{name}_{number}"
-        found[candidate] = None
+        found[unused(name, found)] = None
     return list(found)
 
 

@@ -1,7 +1,6 @@
 """A model as the objects of CasADi and of python-control."""
 
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from quadlift.exporting.blueprint import Blueprint
 from quadlift.exporting.files import check_model
 from quadlift.exporting.labels import Probes, check_signal_count, chosen_entries, distinct, output_labels
 from quadlift.exporting.recipes import Recipe, Sum
+from quadlift.extras import require
 from quadlift.model import Model
 
 _MOST_NUMBERS = 10_000_000
@@ -35,11 +35,11 @@ class CasadiSystem:
 def to_casadi(model: Model, *, probes: Probes = None) -> CasadiSystem:
     """The model as `casadi.Function`s, which take numbers, SX and MX. `probes` chooses the outputs."""
     check_model(model)
-    casadi = _library("casadi")
+    require("to_casadi", "casadi", refusal=OptionError)
     blueprint = Blueprint(model, chosen_entries(model.layout, probes), "CasADi", _MOST_NUMBERS)
-    output = _function(casadi, "output", "y", blueprint.decoder)
-    encode = blueprint.encoder and _function(casadi, "encode", "z", blueprint.encoder)
-    return CasadiSystem(_function(casadi, "rate", "dz", blueprint.rate), output, encode)
+    output = _function("output", "y", blueprint.decoder)
+    encode = blueprint.encoder and _function("encode", "z", blueprint.encoder)
+    return CasadiSystem(_function("rate", "dz", blueprint.rate), output, encode)
 
 
 def to_control(model: Model, *, probes: Probes = None) -> Any:
@@ -48,7 +48,10 @@ def to_control(model: Model, *, probes: Probes = None) -> Any:
     Its `params` are the model's parameters by name, at their means in training unless you set them.
     """
     check_model(model)
-    control, layout, dynamics = _library("control"), model.layout, model.dynamics
+    require("to_control", "control", refusal=OptionError)
+    import control
+
+    layout, dynamics = model.layout, model.dynamics
     entries, m = chosen_entries(layout, probes), len(layout.input_names)
     check_signal_count(entries, "The system")
     weights = dynamics.weights / dynamics.time_unit
@@ -77,20 +80,13 @@ def to_control(model: Model, *, probes: Probes = None) -> Any:
     )
 
 
-def _library(name: str) -> Any:
-    try:
-        return import_module(name)
-    except ImportError as failure:
-        raise OptionError(
-            f"to_{name} needs the library {name}. Install it with: pip install {name}"
-        ) from failure
-
-
-def _function(casadi: Any, name: str, result: str, recipe: Recipe) -> Any:
+def _function(name: str, result: str, recipe: Recipe) -> Any:
+    import casadi
     from scipy.sparse import csc_matrix
 
     arguments = {key: casadi.MX.sym(key, size) for key, size in recipe.arguments.items()}
-    known, operations = dict(arguments), {"copy": lambda x: x, "product": casadi.times}
+    known = dict(arguments)
+    operations: dict[str, Any] = {"copy": lambda x: x, "product": casadi.times}
 
     def value(total: Sum) -> Any:
         terms = (
@@ -105,5 +101,5 @@ def _function(casadi: Any, name: str, result: str, recipe: Recipe) -> Any:
     function = casadi.Function(
         name, list(arguments.values()), [value(recipe.result)], list(arguments), [result]
     )
-    numbers = sum(matrix.nnz for total in recipe.sums for matrix in total.matrices.values())
+    numbers = sum(matrix.nnz for matrix in recipe.matrices)
     return function.expand() if numbers <= _MOST_EXPANDED else function

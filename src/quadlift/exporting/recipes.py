@@ -45,8 +45,9 @@ class Recipe:
         return cls(arguments, xp.steps, result.sum)
 
     @property
-    def sums(self) -> list[Sum]:
-        return [*(operand for step in self.steps for operand in step.operands), self.result]
+    def matrices(self) -> list[sparse.csr_array]:
+        sums = [*(operand for step in self.steps for operand in step.operands), self.result]
+        return [matrix for total in sums for matrix in total.matrices.values()]
 
 
 class Affine:

@@ -1,5 +1,6 @@
 """The encoder and decoder as named matrices, with the MATLAB or Python statements that apply them."""
 
+from math import prod
 from typing import Any
 
 from quadlift.errors import OptionError
@@ -25,10 +26,7 @@ def autoencoder_entries(blueprint: Blueprint, for_matlab: bool) -> tuple[dict[st
 
 
 def _written_out(recipe: Recipe, name: str, result: str, for_matlab: bool) -> dict[str, Any]:
-    if (
-        sum(matrix.shape[0] * matrix.shape[1] for total in recipe.sums for matrix in total.matrices.values())
-        > 2 * MOST_NUMBERS
-    ):
+    if sum(prod(matrix.shape) for matrix in recipe.matrices) > 2 * MOST_NUMBERS:  # they are stored dense
         raise OptionError(
             f"The {name}'s matrices are too large. Choose fewer values with `probes`, or export to .onnx."
         )

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from quadlift.atomic import PathLike
 from quadlift.data import Dataset
+from quadlift.errors import DataError
 from quadlift.model import archive
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.summary import Summary
@@ -89,3 +90,8 @@ class Model(Forecaster):
 def load(path: PathLike) -> Model:
     """Open a file written by `Model.save`."""
     return archive.read(Model, path)
+
+
+def check_is_model(given: object) -> None:
+    if not isinstance(given, Model):
+        raise DataError(f"Expected a Model, got a {type(given).__name__}. `fit` and `load` give one.")

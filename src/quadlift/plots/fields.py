@@ -143,10 +143,8 @@ def _draw_lines(
     figure: FigureBase, score: RunScore, sample: Sample, baseline: np.ndarray | None, labels: dict[int, str]
 ) -> None:
     model, times = score.forecast.model, score.times[sample.rows]
-    places, first = (
-        style.along_time(model.layout.clock, times),
-        close_up(score.times, model.dynamics.time_unit),
-    )
+    places = style.along_time(model.layout.clock, times)
+    first = close_up(score.times, model.dynamics.time_unit)
     stretches = [slice(None)]
     if first is not None and sample.view.kind == "lines":
         stretches += [slice(sample.rows.searchsorted(first), None)]

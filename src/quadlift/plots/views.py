@@ -87,8 +87,7 @@ def _space_axes(field: Field) -> list[int]:
     if field.coordinates is not None:
         return list(field.grid_axes or range(field.coordinates.ndim - 1))
     axes = field.axes or (None,) * len(field.shape)
-    grid = field.grid_axes or range(len(field.shape))
-    long = [a for a in grid if field.shape[a] > (_MOST_COMPONENTS if axes[a] is None else 1)]
+    long = [a for a in field.grid if field.shape[a] > (_MOST_COMPONENTS if axes[a] is None else 1)]
     return long or [int(np.argmax(field.shape))]
 
 
@@ -96,7 +95,7 @@ def _place(field: Field, grid: list[int], layout: Layout) -> _Placement:
     if field.coordinates is not None and np.ptp(points := _points(field), axis=0).any():
         return _place_points(field, points, layout)
     axes = field.axes or (None,) * len(field.shape)
-    values = {a: np.arange(field.shape[a]) if (given := axes[a]) is None else given for a in grid}
+    values = {a: field.ticks(a) for a in grid}
     default = ["x", "y", "z", "w"] if any(axes[a] is not None for a in grid) else []
     default += ["cell"] if len(grid) == 1 else [f"axis {a}" for a in grid]
     names = {a: field.dims[a] if field.dims else name for a, name in zip(grid, default, strict=False)}

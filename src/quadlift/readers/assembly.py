@@ -12,7 +12,7 @@ from quadlift.errors import DataError
 from quadlift.readers import placing, values
 from quadlift.readers.choice import Choice, names_variables
 from quadlift.readers.contents import Variable, squeezed, unit_clash
-from quadlift.readers.formats import blaming
+from quadlift.readers.failures import blaming
 from quadlift.readers.options import Options
 
 LOADED_BYTES = 2**28  # larger states stay on disk, where the format allows it
@@ -31,11 +31,12 @@ def assemble(choices: list[Choice], options: Options) -> Dataset:
     size = sum(run.nbytes for c in choices for name in c.states for run in c.contents.variables[name].runs)
     given = None
     if options.parameters is not None and not names_variables(options.parameters):
-        given = values.given_parameters(options.parameters, sum(map(values.run_count, choices)), options.like)
+        count = sum(len(choice.pieces) for choice in choices)
+        given = values.given_parameters(options.parameters, count, options.like)
     _check_units(choices)
     runs: list[Run] = []
     for choice in choices:
-        parameters = given and given[len(runs) : len(runs) + values.run_count(choice)]
+        parameters = given and given[len(runs) : len(runs) + len(choice.pieces)]
         try:
             with blaming(choice.contents.path):
                 data = _dataset(choice, parameters, options, load=size <= LOADED_BYTES)

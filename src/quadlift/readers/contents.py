@@ -10,6 +10,8 @@ import numpy as np
 
 from quadlift.data import Mesh
 from quadlift.data.units import same_unit
+from quadlift.names import listed
+from quadlift.readers.naming import leaf_of
 from quadlift.readers.stored import Array, unstack
 
 # Files that quadlift writes mark each variable's part in this attribute, so they read back unaided.
@@ -91,7 +93,7 @@ class Contents:
 
     def leaf(self, name: str) -> str:
         """A variable's name within its group. A table has no groups, but may have a column "dx/dt"."""
-        return name if self.columns else name.rpartition("/")[2]
+        return name if self.columns else leaf_of(name)
 
     @cached_property
     def index(self) -> dict[str, list[str]]:
@@ -108,9 +110,8 @@ class Contents:
 
     def listing(self, names: Iterable[str] | None = None) -> str:
         """Names with their shapes, for a message."""
-        names = list(self.variables if names is None else names)
-        shown = [f"{name} {shape_text(self.variables[name])}" for name in names[:20]]
-        return ", ".join(shown + [f"and {len(names) - 20} more"] * (len(names) > 20)) or "nothing numeric"
+        names = self.variables if names is None else names
+        return listed([f"{name} {shape_text(self.variables[name])}" for name in names]) or "nothing numeric"
 
 
 def as_runs(members: Sequence[Entries]) -> Entries:

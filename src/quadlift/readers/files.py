@@ -11,9 +11,11 @@ from quadlift.data.series import checked_inputs, checked_times
 from quadlift.errors import DataError, OptionError
 from quadlift.readers import timing, values
 from quadlift.readers.assembly import assemble
-from quadlift.readers.choice import Choice, choose, known
+from quadlift.readers.choice import Choice, choose
 from quadlift.readers.contents import Contents
-from quadlift.readers.formats import Paths, blaming, open_files
+from quadlift.readers.failures import blaming
+from quadlift.readers.guessing import known_drive
+from quadlift.readers.opening import Paths, open_files
 from quadlift.readers.options import Names, Options, option
 
 _STEP_WIDTH = 1e-6  # of the shortest interval
@@ -94,9 +96,9 @@ def read_inputs(
         raise OptionError(f"The model has no inputs, so it has no use for {contents.path}. Leave it out.")
     # The inputs are chosen as the states of a model that has nothing else would be.
     like = Layout((Field("inputs", (len(labels),), channel_names=labels),), clock=layout.clock)
-    names = inputs if inputs is not None else known(contents, "inputs", layout) or None
+    names = inputs if inputs is not None else known_drive(contents, "inputs", layout) or None
     choice = choose_timed(contents, Options(names, **options, like=like))
-    if more or values.run_count(choice) > 1:
+    if more or len(choice.pieces) > 1:
         raise OptionError(f"{contents.path} gives several runs of inputs. Give one.")
     choice = replace(choice, pieces=((0, None),))  # both values at a repeated time count: they make a step
     with blaming(contents.path):

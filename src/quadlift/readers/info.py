@@ -1,18 +1,17 @@
 """What is in a file and how it would be read, as text."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from quadlift.data import Dataset
 from quadlift.errors import QuadliftError
+from quadlift.names import listed
 from quadlift.readers.choice import Choice
 from quadlift.readers.contents import Contents, shape_text
 from quadlift.readers.files import choose_timed, dataset_of
-from quadlift.readers.formats import Paths, open_files
+from quadlift.readers.opening import Paths, open_files
 from quadlift.readers.options import Options
 
 _MOST_LINES = 40
-_MOST_NAMES = 20
 
 
 def describe(paths: Paths, **options: Any) -> str:
@@ -40,19 +39,13 @@ def read_and_tell(paths: Paths, **options: Any) -> tuple[Dataset, str]:
 def _inventory(contents: Contents, choice: Choice | None) -> list[str]:
     parts: dict[str | None, str] = {}
     if choice:
-        contents, parts = choice.contents, {choice.times: "times"}
+        contents, parts = choice.contents, {choice.times: "<- times"}
         for part in ("states", "inputs", "parameters", "coordinates"):
-            parts |= dict.fromkeys(getattr(choice, part), part)
+            parts |= dict.fromkeys(getattr(choice, part), f"<- {part}")
         for name in [] if contents.columns else choice.states:
             parts[name] += f", time along axis {choice.axes[name]}"
     rows = [
-        (
-            name,
-            shape_text(v),
-            str(v.runs[0].dtype),
-            v.unit or "",
-            f"<- {parts[name]}" if name in parts else "",
-        )
+        (name, shape_text(v), str(v.runs[0].dtype), v.unit or "", parts.get(name, ""))
         for name, v in contents.variables.items()
     ]
     rows += [(name, "", "", "", f"({reason})") for name, reason in contents.skipped.items()]
@@ -77,21 +70,16 @@ def _reading(data: Dataset, choice: Choice) -> list[str]:
         + f"{' in the first run' * (len(data) > 1)}{unit}",
     ]
     for field in layout.fields:
-        names = field.name if layout.named else _some(choice.states)
+        names = field.name if layout.named else listed(choice.states)
         facts = [f"shape {field.shape}", field.unit and f"in {field.unit}", field.is_complex and "complex"]
         facts += [bool(field.dims) and f"over {' × '.join(field.dims)}"]
         facts += [field.mask is not None and f"{field.mask.sum()} cells missing throughout"]
         facts += [field.coordinates is not None and "with positions"]
         lines.append(f"  states: {names}; {', '.join(str(fact) for fact in facts if fact)}")
-    lines.append(f"  inputs: {_some(layout.input_names) or 'none'}")
-    lines += [f"  parameters: {_some(layout.parameter_names)}"] * bool(layout.parameter_names)
+    lines.append(f"  inputs: {listed(layout.input_names) or 'none'}")
+    lines += [f"  parameters: {listed(layout.parameter_names)}"] * bool(layout.parameter_names)
     used = {choice.times, *choice.states, *choice.inputs, *choice.parameters, *choice.coordinates}
-    listed = [*choice.contents.variables, *choice.contents.skipped]
-    if unused := [name for name in listed if choice.contents.columns and name not in used]:
-        lines.append(f"  not used: {_some(unused)}")
+    held = [*choice.contents.variables, *choice.contents.skipped]
+    if unused := [name for name in held if choice.contents.columns and name not in used]:
+        lines.append(f"  not used: {listed(unused)}")
     return lines + [f"  {remark}" for remark in choice.contents.remarks]
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more} more" * (more > 0)

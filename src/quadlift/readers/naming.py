@@ -49,6 +49,10 @@ def settings_in(heading: str) -> tuple[str, dict[str, float]]:
     return _SETTING.sub("", heading).strip("@,; "), settings
 
 
+def leaf_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
 def without_numbers(name: str) -> str:
     return _DECIMAL.sub("*", name)
 

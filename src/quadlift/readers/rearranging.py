@@ -5,14 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from quadlift.errors import FileError, OptionError
-from quadlift.readers import experiments, timing
+from quadlift.readers import timing
 from quadlift.readers.contents import Contents, Variable, spread
 from quadlift.readers.options import Options, find, option, resolve
 from quadlift.readers.stored import unstack
+from quadlift.readers.tables.runs import one_below_another, side_by_side
 
 
 def rearranged(contents: Contents, options: Options) -> tuple[Contents, Options]:
-    contents, options = _split_runs(*_turned_table(*_matrix_as_table(contents, options)))
+    for step in (_matrix_as_table, _turned_table, _split_runs):
+        contents, options = step(contents, options)
     if not contents.columns:
         return _times_taken_out(contents), options
     if not contents.variables:
@@ -20,8 +22,8 @@ def rearranged(contents: Contents, options: Options) -> tuple[Contents, Options]
     counters = {
         n: replace(v, role="spare") for n, v in contents.variables.items() if timing.is_counter(contents, n)
     }
-    table = experiments.side_by_side(replace(contents, variables=contents.variables | counters), options)
-    return experiments.one_below_another(table, options), options
+    table = side_by_side(replace(contents, variables=contents.variables | counters), options)
+    return one_below_another(table, options), options
 
 
 def _times_taken_out(contents: Contents) -> Contents:
@@ -40,20 +42,16 @@ def _matrix_as_table(contents: Contents, options: Options) -> tuple[Contents, Op
     if contents.columns or not str(options.times).isdecimal() or find(contents, str(options.times)):
         return contents, options
     matrices = [name for name, v in contents.variables.items() if len(v.shape) == spread(v.shape) == 2]
-    if str(options.states).replace(",", "").isdecimal() or options.states is None:
-        states = options.states
-    else:
-        matrices, states = (
-            [name for name in resolve(contents, options.states, "states") if name in matrices],
-            None,
-        )
+    if options.states is not None and not str(options.states).replace(",", "").isdecimal():
+        matrices = [name for name in resolve(contents, options.states, "states") if name in matrices]
+        options = replace(options, states=None)
     if len(matrices) != 1 or len(contents.variables[matrices[0]].runs) > 1:
         raise OptionError(
             f"{contents.path}: a number for {option('times')} picks a column of one matrix, but it holds "
             f"{contents.listing()}. Name a variable, or the matrix with {option('states')}."
         )
     matrix = np.asarray(contents.variables[matrices[0]].runs[0])
-    return _table_of(contents, matrix.T), replace(options, states=states)
+    return _table_of(contents, matrix.T), options
 
 
 def _table_of(contents: Contents, columns: np.ndarray) -> Contents:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from quadlift.readers.contents import Entries, Variable, unit_clash
-from quadlift.readers.naming import PLAIN_TIME_NAME, SPACE_NAME, TIME_NAME, numbers_in
+from quadlift.readers.naming import PLAIN_TIME_NAME, SPACE_NAME, TIME_NAME, leaf_of, numbers_in
 from quadlift.readers.stored import Array, Key, Stored, unstack
 
 
@@ -23,7 +23,7 @@ class _Stack:
 
 
 def has_series_of_times(entries: Entries) -> bool:
-    named = (entry for name, entry in entries.items() if TIME_NAME.fullmatch(_leaf(name)))
+    named = (entry for name, entry in entries.items() if TIME_NAME.fullmatch(leaf_of(name)))
     return any(isinstance(entry, Variable) and entry.is_vector and entry.runs[0].size > 1 for entry in named)
 
 
@@ -32,7 +32,9 @@ def step_clock(steps: Sequence[Entries]) -> str | None:
     if len(steps) < 2 or has_series_of_times(steps[0]):
         return None
     for name, first in steps[0].items():
-        if isinstance(first, Variable) and (first.role == "times" or PLAIN_TIME_NAME.fullmatch(_leaf(name))):
+        if isinstance(first, Variable) and (
+            first.role == "times" or PLAIN_TIME_NAME.fullmatch(leaf_of(name))
+        ):
             parts = _in_every(steps, name)
             is_scalar = parts and first.runs[0].size == 1 and len({part.unit for part in parts}) == 1
             if is_scalar and len(set(_scalars(parts).tolist())) == len(steps):
@@ -71,7 +73,7 @@ def as_one_run(steps: Sequence[Entries], names: Sequence[str] | None = None) -> 
 
 def _stacked(name: str, parts: list[Variable], clock: Variable | str | None) -> Variable:
     first, arrays = parts[0], [part.runs[0] for part in parts]
-    could_be_fixed = arrays[0].size == 1 or SPACE_NAME.fullmatch(_leaf(name))
+    could_be_fixed = arrays[0].size == 1 or SPACE_NAME.fullmatch(leaf_of(name))
     if could_be_fixed and all(np.array_equal(arrays[0], other) for other in arrays[1:]):
         return first
     dims = list(first.dims or ())
@@ -95,7 +97,3 @@ def _in_every(steps: Sequence[Entries], name: str) -> list[Variable]:
 
 def _scalars(parts: list[Variable]) -> np.ndarray:
     return np.concatenate([np.ravel(np.asarray(part.runs[0])) for part in parts])
-
-
-def _leaf(name: str) -> str:
-    return name.rpartition("/")[2]

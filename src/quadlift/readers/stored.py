@@ -103,9 +103,8 @@ def _rising(index: Any, length: int) -> tuple[slice | np.ndarray, Any]:
         return slice(*index.indices(length)), None
     if isinstance(index, slice):
         rising = range(length)[index][::-1]
-        return slice(rising.start, rising.stop, rising.step) if rising else slice(0, 0), np.arange(
-            len(rising)
-        )[::-1]
+        read = slice(rising.start, rising.stop, rising.step) if rising else slice(0, 0)
+        return read, np.arange(len(rising))[::-1]
     if isinstance(index, int | np.integer):
         position = range(length)[index]
         return slice(position, position + 1), 0

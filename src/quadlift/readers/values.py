@@ -9,15 +9,11 @@ import numpy as np
 
 from quadlift.data import Clock, Layout
 from quadlift.data.arrays import select
-from quadlift.data.clock import decoded
+from quadlift.data.decoding import decoded
 from quadlift.errors import OptionError
 from quadlift.readers.choice import Choice
 from quadlift.readers.options import Options, option
 from quadlift.readers.stored import Array, axis_first
-
-
-def run_count(choice: Choice) -> int:
-    return len(choice.pieces)
 
 
 def time_first(choice: Choice, name: str) -> list[Array]:
@@ -104,7 +100,7 @@ def sources(choice: Choice, options: Options) -> tuple[str, ...]:
     status = os.stat(path)
     file = (os.path.realpath(path), status.st_ino, status.st_size, status.st_ctime_ns)
     reading = repr((file, choice.states, choice.axes, replace(options, parameters=None, like=None)))
-    return tuple(f"{reading} {run}" for run in range(run_count(choice)))
+    return tuple(f"{reading} {run}" for run in range(len(choice.pieces)))
 
 
 def _stored_runs(choice: Choice) -> int:

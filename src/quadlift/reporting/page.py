@@ -10,9 +10,10 @@ from quadlift import notebook, plots
 from quadlift.analysis import analyse, sweep
 from quadlift.atomic import PathLike, check_writable, replacing
 from quadlift.data import Dataset
-from quadlift.errors import DataError, ExtrapolationWarning, QuadliftError
+from quadlift.errors import ExtrapolationWarning, QuadliftError
 from quadlift.evaluation import Evaluation
 from quadlift.model import Model
+from quadlift.model.model import check_is_model
 from quadlift.model.summary import GOOD, USABLE, percent
 from quadlift.reporting.lifts import definitions
 from quadlift.reporting.pictures import figure_uri, film_of
@@ -28,8 +29,7 @@ def report(
 
     Returns the evaluation that the page shows. With None for `data`, the page is on the model alone.
     """
-    if not isinstance(model, Model):
-        raise DataError(f"Expected a Model, got a {type(model).__name__}. Open a file with quadlift.load.")
+    check_is_model(model)
     check_writable(path)
     comparison = None if data is None else plots.compare(model, data, progress=progress)
     evaluation = comparison.evaluation if comparison else None

@@ -60,12 +60,9 @@ def _frame_uris(panel: fields.Panel) -> list[str]:
     palette, uris = np.rint(255 * shades[:, :3]).astype(np.uint8).tobytes(), []
     for values in panel.values:
         levels = np.clip((values[::-1] - panel.low) / (panel.high - panel.low), 0, 1) * (_LEVELS - 1)
-        image, buffer = (
-            Image.fromarray(np.nan_to_num(levels.round(), nan=_LEVELS).astype(np.uint8)),
-            BytesIO(),
-        )
+        image = Image.fromarray(np.nan_to_num(levels.round(), nan=_LEVELS).astype(np.uint8))
         image.putpalette(palette)
-        image.save(buffer, "PNG", compress_level=4)
+        image.save(buffer := BytesIO(), "PNG", compress_level=4)
         uris.append(_uri(buffer))
     return uris
 

@@ -56,9 +56,8 @@ def write_netcdf(results: Results, path: Path) -> None:
 
     entries = [entry for entry in entries_of(results, _netcdf_name, times="time") if entry.name != "dates"]
     with netCDF4.Dataset(path, "w", auto_complex=True) as file:
-        for dim, length in {
-            d: n for entry in entries for d, n in zip(entry.dims, entry.shape, strict=True)
-        }.items():
+        lengths = {d: n for entry in entries for d, n in zip(entry.dims, entry.shape, strict=True)}
+        for dim, length in lengths.items():
             file.createDimension(dim, length)
         for entry in entries:
             missing = np.nan if entry.field is not None and entry.dtype.kind == "f" else None

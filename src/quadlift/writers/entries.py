@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from quadlift.data import Field
+from quadlift.names import unused
 from quadlift.readers.contents import NOTE
 from quadlift.writers.results import Results, date_texts, time_attributes
 
@@ -72,10 +73,7 @@ class _Plan:
         self._shared: dict[Any, str] = {}
 
     def name(self, wish: str) -> str:
-        name, count = self._legal(wish), 1
-        while name in self._taken:
-            count += 1
-            name = f"{self._legal(wish)}_{count}"
+        name = unused(self._legal(wish), self._taken)
         self._taken.add(name)
         return name
 

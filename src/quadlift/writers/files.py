@@ -6,10 +6,10 @@ from pathlib import Path
 from shutil import disk_usage
 from typing import TYPE_CHECKING, Any
 
-from quadlift.atomic import PathLike, check_writable, replacing
+from quadlift.atomic import PathLike, check_writable, checked_suffix, replacing
 from quadlift.data import Layout
-from quadlift.errors import FileError, OptionError
-from quadlift.readers.formats import require
+from quadlift.errors import FileError
+from quadlift.extras import require
 from quadlift.writers import arrays, matlab, series, table
 from quadlift.writers.results import Results, at_probes
 
@@ -65,15 +65,13 @@ def _write(results: Results, path: Path) -> None:
 
 def check(path: PathLike, layout: Layout, rows: int | None = None, probes: Any = None) -> None:
     """Refuse now a forecast of `rows` times, on the grid or at the positions `probes`, that `write` would."""
-    suffix = Path(path).suffix.lower()
-    if suffix not in SUFFIXES:
-        raise OptionError(f"Cannot write {path}: its suffix must be one of {' '.join(SUFFIXES)}.")
+    suffix = checked_suffix(path, SUFFIXES)
     if probes is not None:
         layout = at_probes(layout, probes, {field.name: (len(probes),) for field in layout.fields})
     if suffix == ".csv":
         table.check_csv(layout)
     if suffix == ".pvd":
-        require("pyvista", path)
+        require(path, "pyvista")
         series.check_series(layout, rows or 0)
     check_writable(path)
     needed = (rows or 0) * sum(prod(field.shape) * (16 if field.is_complex else 8) for field in layout.fields)

@@ -26,8 +26,7 @@ class Results:
         layout = forecast.model.layout
         if not len(forecast.times):
             raise OptionError("The forecast has no times, so there is nothing to write.")
-        named, first_name = layout.named, layout.fields[0].name
-        blocks = ((rows, states if named else {first_name: states}) for rows, states in chunks)
+        blocks = ((rows, layout.by_field(states)) for rows, states in chunks)
         if forecast.at is None:
             return cls(forecast, layout, blocks)
         first = next(blocks)
@@ -37,23 +36,12 @@ class Results:
 
 def at_probes(layout: Layout, positions: np.ndarray, shapes: dict[str, tuple[int, ...]]) -> Layout:
     """The layout of values at `positions`; `shapes` has each field's (probes, *components)."""
-    points = np.reshape(positions, (len(positions), -1))
+    place: dict[str, Any] = {"coordinates": np.reshape(positions, (len(positions), -1)), "grid_axes": (0,)}
     fields = []
-    for field in (field for field in layout.fields if field.name in shapes):
-        shape = shapes[field.name]
-        dims = ("probe", *["component"] * (len(shape) - 1))
-        fields.append(
-            Field(
-                field.name,
-                shape,
-                field.is_complex,
-                None,
-                field.unit,
-                dims,
-                coordinates=points,
-                grid_axes=(0,),
-            )
-        )
+    for field in layout.fields:
+        if shape := shapes.get(field.name):
+            dims = ("probe", *["component"] * (len(shape) - 1))
+            fields.append(Field(field.name, shape, field.is_complex, unit=field.unit, dims=dims, **place))
     return replace(layout, fields=tuple(fields), mesh=None)
 
 

@@ -28,7 +28,7 @@ def check_series(layout: Layout, rows: int) -> None:
             f"A PVD series has a file for each time, and the limit is {MAX_STEPS:,}, not {rows:,}. "
             "Ask for fewer times, or write .nc or .h5."
         )
-    grids = {tuple(field.shape[axis] for axis in _grid_axes(field)) for field in layout.fields}
+    grids = {tuple(field.shape[axis] for axis in field.grid) for field in layout.fields}
     if layout.mesh is None and (len(grids) > 1 or not 1 <= len(min(grids)) <= 3):
         shapes = ", ".join(f"{field.name} {field.shape}" for field in layout.fields)
         raise OptionError(
@@ -89,9 +89,8 @@ def _write_steps(results: Results, folder: Path) -> list[str]:
         for snapshots in zip(*(states[field.name] for field in layout.fields), strict=True):
             for field, snapshot in zip(layout.fields, snapshots, strict=True):
                 in_cells = layout.mesh and layout.mesh.association.get(field.name) == "cell"
-                (grid.cell_data if in_cells else grid.point_data)[keys[field.name]] = _by_location(
-                    field, snapshot
-                )
+                arrays = grid.cell_data if in_cells else grid.point_data
+                arrays[keys[field.name]] = _by_location(field, snapshot)
             names.append(f"step_{len(names):06d}{suffix}")
             grid.save(folder / names[-1])
             _check_complete(folder / names[-1])
@@ -108,7 +107,7 @@ def _check_complete(step: Path) -> None:
 
 def _note(field: Field, layout: Layout) -> dict[str, Any]:
     """What it takes to read a field back in its own shape."""
-    order = sorted(range(len(field.shape)), key=lambda axis: axis not in _grid_axes(field))
+    order = sorted(range(len(field.shape)), key=lambda axis: axis not in field.grid)
     return {
         "units": field.unit,
         "shape": [field.shape[axis] for axis in order],
@@ -121,14 +120,10 @@ def _note(field: Field, layout: Layout) -> dict[str, Any]:
 
 def _by_location(field: Field, snapshot: np.ndarray) -> np.ndarray:
     """(locations, components), with real and imaginary parts as neighbouring components."""
-    axes = _grid_axes(field)
+    axes = field.grid
     values = np.moveaxis(snapshot, axes, range(len(axes))).reshape(prod(field.shape[a] for a in axes), -1)
     values = np.ascontiguousarray(values, complex if field.is_complex else float).view(np.float64)
     return values[:, 0] if values.shape[1] == 1 else values
-
-
-def _grid_axes(field: Field) -> tuple[int, ...]:
-    return field.grid_axes or tuple(range(len(field.shape)))
 
 
 def _on_mesh(mesh: Mesh) -> tuple[Any, str]:
@@ -144,13 +139,11 @@ def _on_mesh(mesh: Mesh) -> tuple[Any, str]:
 def _on_grid(field: Field) -> tuple[Any, str]:
     import pyvista as pv
 
-    axes = _grid_axes(field)
+    axes = field.grid
     shape = tuple(field.shape[axis] for axis in axes)
     positions = field.coordinates
     if positions is None:
-        values = field.axes or (None,) * len(field.shape)
-        lines = [np.arange(field.shape[axis]) if values[axis] is None else values[axis] for axis in axes]
-        positions = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1)
+        positions = np.stack(np.meshgrid(*map(field.ticks, axes), indexing="ij"), axis=-1)
         if field.dims and field.dims[axes[-1]].lower().startswith(("x", "lon")):  # stored as (z, y, x)
             positions = positions[..., ::-1]
     points = np.zeros((prod(shape), 3))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from quadlift.dynamics.splines import Rows, Samples
-from quadlift.exporting.tracing import Traced
+from quadlift.exporting.graph.tracing import Traced
 
 # The drive on the interval that ends at a row, as a function of the share of it that has passed.
 Drive = Callable[[Traced], Callable[[Traced], Traced]]

@@ -21,14 +21,7 @@ def time_folders(case: Path) -> dict[float, Path]:
 
 def in_full(rounded: np.ndarray, file: Path) -> np.ndarray:
     """The cell values in the file if they round to VTK's, which also knows macros and included files."""
-    zipped = file.with_name(f"{file.name}.gz")
-    text = (
-        file.read_bytes()
-        if file.is_file()
-        else gzip.decompress(zipped.read_bytes())
-        if zipped.is_file()
-        else b""
-    )
+    text = _bytes_in(file)
     if not (field := _FIELD.search(text)):
         return rounded
     with suppress(ValueError):
@@ -42,3 +35,10 @@ def in_full(rounded: np.ndarray, file: Path) -> np.ndarray:
         if np.allclose(values, rounded, 1e-6, np.finfo(np.float32).tiny):
             return values
     return rounded
+
+
+def _bytes_in(file: Path) -> bytes:
+    if file.is_file():
+        return file.read_bytes()
+    zipped = file.with_name(f"{file.name}.gz")  # with writeCompression on
+    return gzip.decompress(zipped.read_bytes()) if zipped.is_file() else b""

@@ -14,9 +14,9 @@ from vtkmodules.vtkCommonCore import vtkIdList
 
 from quadlift.data import Mesh
 from quadlift.errors import FileError
-from quadlift.readers import openfoam
 from quadlift.readers.contents import NOTE, Contents, Variable
-from quadlift.readers.formats import blaming
+from quadlift.readers.failures import blaming
+from quadlift.readers.formats import openfoam
 from quadlift.readers.steps import times_in_names
 from quadlift.readers.stored import Key, Stored
 
@@ -80,11 +80,7 @@ def open_series(*paths: Path) -> Contents:
         for name, values in _arrays(grid, place).items()
         if values.dtype.kind in "biuf" and not name.startswith("vtk")
     }
-    # A periodic motion may end where it began.
-    later = (
-        _grid(steps[i], readers).points for i in {1, len(steps) // 2, len(steps) - 1} if 0 < i < len(steps)
-    )
-    if moves := any(points.shape == grid.points.shape and (points != grid.points).any() for points in later):
+    if moves := _moves(grid.points, steps, readers):
         arrays[None, "point"] = np.asarray(grid.points)
         warnings.warn(f"{paths[0]}: {_MOVES}", stacklevel=2)
 
@@ -107,6 +103,13 @@ def open_series(*paths: Path) -> Contents:
     regridded = any(attributes.get("regridded") for attributes in notes.values())
     mesh = None if regridded else _plain(grid, association)
     return Contents(variables, mesh=mesh, is_whole=False, remarks=(_MOVES,) * moves)
+
+
+def _moves(first: np.ndarray, steps: tuple[Step, ...], readers: dict[Path, Any]) -> bool:
+    """The second and the middle step count too, as a periodic motion may end where it began."""
+    rows = (row for row in {1, len(steps) // 2, len(steps) - 1} if 0 < row < len(steps))
+    later = (_grid(steps[row], readers).points for row in rows)
+    return any(points.shape == first.shape and (points != first).any() for points in later)
 
 
 def _steps(paths: tuple[Path, ...]) -> tuple[tuple[Step, ...], list[float]]:

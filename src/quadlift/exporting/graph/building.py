@@ -10,10 +10,11 @@ from onnx import ModelProto, helper
 
 from quadlift.autoencoders.coordinate import CoordinateDecoder, mean_output
 from quadlift.dynamics.polynomial import to_tensor
-from quadlift.exporting import functions, interpolation, stepping
+from quadlift.exporting import functions
 from quadlift.exporting.functions import history_times
-from quadlift.exporting.ports import Port, ports_of
-from quadlift.exporting.tracing import IR_VERSION, OPSET, Graph, Traced
+from quadlift.exporting.graph import interpolation, stepping
+from quadlift.exporting.graph.ports import Port, ports_of
+from quadlift.exporting.graph.tracing import IR_VERSION, OPSET, Graph, Traced
 from quadlift.model import Model
 
 _TILE = 2048  # points that the coordinate decoder takes at a time
@@ -74,9 +75,8 @@ def build(model: Model) -> ModelProto:
 
 def _fastest_rate(model: Model) -> float:
     """A bound on the eigenvalues of the latent equation within the trained range."""
-    largest = abs(np.hstack([model.ranges.latent, model.dynamics.standardise(model.ranges.drive)])).max(
-        axis=0
-    )
+    limits = np.hstack([model.ranges.latent, model.dynamics.standardise(model.ranges.drive)])
+    largest = abs(limits).max(axis=0)
     return float(2 * (abs(to_tensor(model.dynamics.weights)) @ np.append(1, largest)).sum(axis=1).max())
 
 

@@ -33,7 +33,7 @@ def ports_of(layout: Layout, history: bool) -> list[Port]:
 
 def real_arrays(layout: Layout, states: Any) -> list[np.ndarray]:
     """Each field's values. ONNX has no complex arithmetic, so a last axis holds real and imaginary parts."""
-    arrays = [np.asarray(states[field.name] if layout.named else states) for field in layout.fields]
+    arrays = [np.asarray(layout.by_field(states)[field.name]) for field in layout.fields]
     return [
         np.where(np.isnan(x)[..., None], np.nan, np.stack([x.real, x.imag], -1)) if field.is_complex else x
         for field, x in zip(layout.fields, arrays, strict=True)

@@ -9,7 +9,7 @@ import onnxruntime
 from quadlift.data import Dataset, Description
 from quadlift.errors import BlowUpError, ExtrapolationWarning
 from quadlift.exporting.functions import history_times
-from quadlift.exporting.ports import ports_of, real_arrays
+from quadlift.exporting.graph.ports import ports_of, real_arrays
 from quadlift.model import Forecast, Model
 
 _ROWS = 9

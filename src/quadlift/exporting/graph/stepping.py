@@ -4,8 +4,8 @@ import numpy as np
 
 from quadlift.dynamics.polynomial import rk4_step
 from quadlift.exporting.functions import rate
-from quadlift.exporting.interpolation import Drive
-from quadlift.exporting.tracing import Traced
+from quadlift.exporting.graph.interpolation import Drive
+from quadlift.exporting.graph.tracing import Traced
 from quadlift.model.drive import LONGEST_FORECAST
 
 _TOLERANCE = 1e-10

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from quadlift.readers.contents import Contents, Entries, Variable, as_runs
-from quadlift.readers.naming import PLAIN_TIME_NAME, RUN_WORD, in_order, without_numbers
+from quadlift.readers.naming import PLAIN_TIME_NAME, RUN_WORD, in_order, leaf_of, without_numbers
 from quadlift.readers.steps import as_one_run, has_series_of_times, step_clock
 from quadlift.readers.stored import Stored
 
@@ -46,7 +46,7 @@ def _flatten(node: Any, name: str) -> Entries:
 
 def _family(group: dict[str, Any], keys: list[str], name: str) -> Entries | None:
     """Entries whose names differ in a number: step1, step2 make one run, and run1, run2 several."""
-    are_groups, pattern = isinstance(group[keys[0]], dict), name.rpartition("/")[2]
+    are_groups, pattern = isinstance(group[keys[0]], dict), leaf_of(name)
     if len(keys) < (2 if are_groups else _FEWEST_STEPS):
         return None
     members = [_flatten(group[key], name) for key in keys]

@@ -1,5 +1,6 @@
 """MATLAB files: up to v7 through SciPy, v7.3 through h5py. Shapes are the ones that MATLAB shows."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -8,17 +9,12 @@ import numpy as np
 import scipy.io
 
 from quadlift.errors import FileError
-from quadlift.readers import modelica, simulink
 from quadlift.readers.contents import NOTE, Contents, annotated, spread
+from quadlift.readers.formats import modelica, simulink
+from quadlift.readers.formats.trees import contents_of
 from quadlift.readers.stored import Stored
-from quadlift.readers.trees import contents_of
 
-_NUMERIC = {
-    "double",
-    "single",
-    "logical",
-    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
-}
+_NUMERIC = re.compile(r"double|single|logical|u?int\d+")
 _OBJECT = "a MATLAB object or sparse matrix: save it as a full numeric array"
 
 
@@ -51,7 +47,7 @@ def _from_scipy(value: Any) -> Any:
 
 
 def _from_h5py(node: Any) -> Any:
-    from quadlift.readers.hdf5 import stored
+    from quadlift.readers.formats.hdf5 import stored
 
     kind = node.attrs.get("MATLAB_class", b"")
     kind = kind.decode() if isinstance(kind, bytes) else kind
@@ -67,7 +63,7 @@ def _from_h5py(node: Any) -> Any:
         return [dict(zip(node, entry, strict=True)) for entry in zip(*columns, strict=True)]
     if kind == "cell":
         return _cell(node[...].T, lambda link: _from_h5py(node.file[link]))
-    if kind not in _NUMERIC or "MATLAB_sparse" in node.attrs:
+    if not _NUMERIC.fullmatch(kind) or "MATLAB_sparse" in node.attrs:
         return _OBJECT
     return stored(node).transpose(list(reversed(range(node.ndim))))
 

@@ -2,21 +2,21 @@
 
 import glob
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from quadlift.atomic import PathLike
-from quadlift.errors import FileError, OptionError, QuadliftError
+from quadlift.errors import FileError, OptionError
+from quadlift.extras import require
 from quadlift.readers.contents import Contents, Entries
+from quadlift.readers.failures import blaming
 from quadlift.readers.naming import in_order, numbers_in, without_numbers
 from quadlift.readers.options import option
-from quadlift.readers.points import columns_as_steps, rows_as_steps, tables_as_steps
 from quadlift.readers.steps import as_one_run, step_clock
+from quadlift.readers.tables.points import columns_as_steps, rows_as_steps, tables_as_steps
 from quadlift.readers.timing import time_candidates
 
 Paths = PathLike | Iterable[PathLike]
@@ -24,30 +24,29 @@ Paths = PathLike | Iterable[PathLike]
 _SNAPSHOTS = (".vtu", ".vts", ".vtr", ".vti", ".vtp", ".vtk", ".vtm", ".pvtu")
 # module, function, optional library, suffixes; a layer is imported only when a file needs it
 _LAYERS = (
-    ("numpy_files", "open_npy", None, (".npy",)),
-    ("numpy_files", "open_npz", None, (".npz",)),
-    ("matlab", "open_matlab", None, (".mat",)),
-    ("hdf5", "open_hdf5", None, (".h5", ".hdf5", ".hdf")),
-    ("cf", "open_netcdf", None, (".nc", ".nc4", ".cdf")),
-    ("cf", "open_zarr", "zarr", (".zarr",)),
+    ("formats.numpy_files", "open_npy", None, (".npy",)),
+    ("formats.numpy_files", "open_npz", None, (".npz",)),
+    ("formats.matlab", "open_matlab", None, (".mat",)),
+    ("formats.hdf5", "open_hdf5", None, (".h5", ".hdf5", ".hdf")),
+    ("formats.cf", "open_netcdf", None, (".nc", ".nc4", ".cdf")),
+    ("formats.cf", "open_zarr", "zarr", (".zarr",)),
     ("tables.text", "open_text", None, (".csv", ".tsv", ".txt", ".dat", ".out", ".lvm", ".tec", "")),
     ("tables.frames", "open_workbook", "openpyxl", (".xlsx", ".xlsm")),
     ("tables.frames", "open_workbook", "xlrd", (".xls",)),
     ("tables.frames", "open_parquet", "pyarrow", (".parquet", ".pq")),
-    ("meshes", "open_series", "pyvista", (".pvd", ".xdmf", ".xmf", ".foam", *_SNAPSHOTS)),
+    ("formats.meshes", "open_series", "pyvista", (".pvd", ".xdmf", ".xmf", ".foam", *_SNAPSHOTS)),
 )
 
 
 def open_files(paths: Paths, sheet: str | None = None) -> list[Contents]:
     """The contents of each file or sheet. Files of one snapshot each are joined into one series."""
     files = expand(paths)
+    names = list(map(str, files))
     # A shell lists u_10 before u_2.
-    series = (
-        list(map(Path, in_order(map(str, files)))) if numbers_in([*map(str, files)]) is not None else files
-    )
+    series = files if numbers_in(names) is None else list(map(Path, in_order(names)))
     if all(path.suffix.lower() in _SNAPSHOTS for path in files):
         return [_as_series(_open(*series), files)]
-    opened = {path: _tables(_open(path), path, sheet) for path in files}
+    opened = {path: _sheets(_open(path), path, sheet) for path in files}
     with blaming(files[0]):
         steps = [contents for path in series for contents in opened[path]]
         if joined := tables_as_steps(steps) or _files_as_steps(steps):
@@ -55,34 +54,11 @@ def open_files(paths: Paths, sheet: str | None = None) -> list[Contents]:
         return [_with_steps(contents) for path in files for contents in opened[path]]
 
 
-def require(library: str, path: PathLike) -> None:
-    if find_spec(library) is None:
-        raise FileError(f"{path} needs the library {library}. Install it with: pip install {library}")
-
-
-@contextmanager
-def blaming(path: PathLike) -> Iterator[None]:
-    """Name the file when a library fails on it; they raise all kinds of errors for damaged files."""
-    try:
-        yield
-    except QuadliftError:
-        raise
-    except MemoryError as failure:
-        raise FileError(
-            f"{path} does not fit in memory. Save it as HDF5, which is read in parts."
-        ) from failure
-    except Exception as failure:
-        raise FileError(
-            f"Cannot read {path}: {str(failure).rstrip('.') or type(failure).__name__}. "
-            "Check that it is readable, complete and of the format that its suffix names."
-        ) from failure
-
-
 def _open(path: Path, *more: Path) -> Any:
     for module, function, library, suffixes in _LAYERS:
         if path.suffix.lower() in suffixes and (path.suffix or not path.is_dir()):
             if library:
-                require(library, path)
+                require(path, library)
             with blaming(path):
                 return getattr(import_module(f"quadlift.readers.{module}"), function)(path, *more)
     known = " ".join(suffix for *_, suffixes in _LAYERS for suffix in suffixes if suffix)
@@ -90,7 +66,7 @@ def _open(path: Path, *more: Path) -> Any:
     raise FileError(f"{path} is of no format that quadlift reads. {advice}; the known suffixes are {known}.")
 
 
-def _tables(
+def _sheets(
     opened: Contents | dict[str, Contents | FileError], path: Path, sheet: str | None
 ) -> list[Contents]:
     """Of a workbook, the sheets that are named, or else those with times if they are numbered like runs."""

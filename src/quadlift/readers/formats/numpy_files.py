@@ -10,9 +10,9 @@ import numpy as np
 
 from quadlift.errors import FileError
 from quadlift.readers.contents import NOTE, Contents, annotated
-from quadlift.readers.formats import blaming
+from quadlift.readers.failures import blaming
+from quadlift.readers.formats.trees import contents_of
 from quadlift.readers.stored import Key, Stored
-from quadlift.readers.trees import contents_of
 
 PICKLED = "pickled Python objects, which are never loaded: save plain numeric arrays"
 

@@ -9,12 +9,12 @@ import xarray as xr
 
 from quadlift.errors import FileError
 from quadlift.readers.contents import Contents, Variable
-from quadlift.readers.formats import blaming
+from quadlift.readers.failures import blaming
+from quadlift.readers.formats.numpy_files import PICKLED
+from quadlift.readers.formats.packing import Packing
+from quadlift.readers.formats.trees import contents_of
 from quadlift.readers.naming import TIME_NAME
-from quadlift.readers.numpy_files import PICKLED
-from quadlift.readers.packing import Packing
 from quadlift.readers.stored import Key, Stored
-from quadlift.readers.trees import contents_of
 
 
 def open_netcdf(path: Path) -> Contents:
@@ -82,10 +82,9 @@ def _variable(path: Path, dataset: xr.Dataset, name: str, fills: dict[str, Any])
     attributes = dict(array.attrs)
     if role:  # longitudes often run past their stated range
         attributes = {key: value for key, value in attributes.items() if not key.startswith("valid_")}
+    # Zarr's default for chunks that were not written, which xarray passes on.
     if path.suffix.lower() == ".zarr" and attributes.get("_FillValue") == 0:
-        del attributes[
-            "_FillValue"
-        ]  # Zarr's default for chunks that were not written, which xarray passes on
+        del attributes["_FillValue"]
     packing = Packing.of(array.dtype, attributes, fills.get(array.dtype.str[1:]))
     values = _stored(path, array.variable, packing, chunks)
     dims = tuple(map(str, array.dims))

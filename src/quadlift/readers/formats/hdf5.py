@@ -9,11 +9,11 @@ import h5py
 import numpy as np
 
 from quadlift.readers.contents import Contents, Variable
-from quadlift.readers.formats import blaming
-from quadlift.readers.numpy_files import members
-from quadlift.readers.packing import Packing
+from quadlift.readers.failures import blaming
+from quadlift.readers.formats.numpy_files import members
+from quadlift.readers.formats.packing import Packing
+from quadlift.readers.formats.trees import contents_of
 from quadlift.readers.stored import Key, Stored
-from quadlift.readers.trees import contents_of
 
 _COMPLEX_PARTS = ("real", "imag")
 _OTHER_SCALES = ("scale", "scalefactor", "scale factor", "scaling_factor", "gain", "slope")

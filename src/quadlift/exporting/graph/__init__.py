@@ -1,0 +1,1 @@
+"""A whole forecast as an ONNX graph."""

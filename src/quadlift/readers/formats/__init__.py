@@ -1,0 +1,1 @@
+"""Binary formats, each opened through its own library as `Contents`."""
