@@ -5,12 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from handmade import layout_of, model_of, oscillator
-from lifted import driven_oscillator, pendulum
+from lifted import constructed, driven_oscillator, pendulum
 from scipy.linalg import expm, solve_discrete_are
+from scipy.signal import lsim
 from untrained import with_coordinate_decoder, with_networks
 
 import quadlift as ql
+from quadlift.autoencoders.compressed import CompressedDecoder, Network
+from quadlift.compression import Scaling
 from quadlift.describing.innovations import with_noise_model
+from quadlift.dynamics.lift import Lift
 from quadlift.model.noise import NoiseModel
 from quadlift.model.readings import Chart, Readings
 
@@ -76,6 +80,21 @@ def test_two_sensors_give_a_field_from_no_history(noise):
     assert np.std((found - truth)[100:]) < 0.01
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_sensors_that_are_noisier_than_the_training_data_are_found_out(seed):
+    model = knowing_its_noise(model_of(oscillator, (0.5, 0, 0.25), layout_of((60,))), 1e-10, 1e-10)
+    truth, sensors = model.integrate((0, -0.5, 0.25), TIMES[:80]), ql.place_sensors(model, 2)
+    tracker, readings = model.filter(sensors=sensors), noisy(truth.states[:, sensors], 0.04, seed)
+    found = [tracker.update(*row).states for row in zip(truth.times, readings, strict=True)]
+    assert np.std((found - truth.states)[20:]) < 0.03
+
+
+def test_sensors_may_be_named():
+    model = model_of(like=ql.Dataset({"level": TIMES, "flow": TIMES, "heat": TIMES}, TIMES))
+    by_name, by_index = model.filter(sensors=["heat", "level"]), model.filter(sensors=[2, 0])
+    np.testing.assert_array_equal(by_name.update(0, [2.1, 1.2]).latent, by_index.update(0, [2.1, 1.2]).latent)
+
+
 @pytest.mark.parametrize("model", [model_of(like=layout_of((60,))), with_coordinate_decoder(model_of())])
 def test_whole_and_partial_snapshots_of_a_field_are_followed(model):
     truth, tracker = model.integrate((0.4, 0), TIMES[:40]), model.filter()
@@ -130,10 +149,38 @@ def test_a_fit_measures_the_noise_of_the_law_and_of_each_channel(tmp_path):
     np.testing.assert_allclose(found.readings**0.5 * model.scaling.scale, levels, rtol=0.2)
 
 
+def test_a_law_that_is_wrong_about_a_hidden_state_still_predicts_the_next_sample():
+    """The plant is linear. The noise that is likeliest for the linearised law gains only 13% on repeating."""
+    both = constructed(
+        lambda z, u: [-0.3 * z[0] + np.sin(8 * z[1]) / 8 + u[0], -0.5 * z[0] - 0.3 * z[1]],
+        Lift(2, np.zeros((0, 1), int), 8 * np.eye(4, 1, -2)),
+        (0.5, 0),
+        layout_of((2,), ["u"]),
+        training_error=0.03,
+        error=0.2,
+    )
+    model = replace(
+        both,
+        layout=layout_of((1,), ["u"]),
+        scaling=Scaling(np.zeros(1), np.ones(1)),
+        encoder=replace(both.encoder, modes=np.eye(1), centre=np.zeros(2), mixing=np.diag([1.0, 0])),
+        decoder=CompressedDecoder(np.eye(1), Network(np.zeros((1, 0)), np.eye(6, 1, -1))),
+    )
+    times = 0.1 * np.arange(400)
+    inputs = 0.3 * np.sin(0.4 * times) + 0.2 * np.sin(1.1 * times)
+    readings = noisy(lsim(([1, 0.3], [1, 0.6, 0.59]), inputs, times)[1], 0.001)
+    tracker, misses = with_noise_model(model, ql.Dataset(readings[:, None], times, inputs)).filter(), []
+    for t, reading, u in zip(times, readings, inputs, strict=True):
+        misses.append(tracker.update(t, None, u).states - reading)
+        tracker.update(t, reading, u)
+    assert np.std(misses[1:]) < 0.8 * np.std(np.diff(readings))
+
+
 @pytest.mark.parametrize(
     ("use", "words"),
     [
         (lambda model: model.filter(sensors=[12]), "from 0 to 11"),
+        (lambda model: model.filter(sensors=["level"]), "names such as 'states"),
         (lambda model: model.filter(noise=[1, 2]), "each of the 12"),
         (lambda model: model.filter().predict([0, 1]), "no estimate yet"),
         (lambda model: model.filter(sensors=[1, 2]).update(0, [1, 2, 3]), "2 real"),

@@ -153,16 +153,16 @@ def watch_noise(
     observed: np.ndarray,
     before: np.ndarray,
     after: np.ndarray,
+    allowed: np.ndarray,
     recent: np.ndarray,
     remembered: float,
-) -> float:
-    """How white the misses are: a half for noise, and about 0 for anything that persists.
+) -> None:
+    """Measure each reading's noise by the second differences of its misses, which a smooth error leaves out.
 
-    White noise makes successive changes of a miss oppose each other. `before` and `after` are the moves from
-    where `expected` was taken. The rows of `recent` keep, by reading: the last miss, its last change, their
-    count, and running means of opposed products and of the noise's variance.
+    `before` and `after` are the moves from where `expected` was taken, so the filter's own corrections do not
+    count, and nor does a covariance of the state that is `allowed`. The rows of `recent` keep the last miss,
+    its last change, their count, and the noise's variance.
     """
-    whiteness = 0.0
     for k in range(len(observed)):
         if not math.isnan(observed[k]):
             change, miss = observed[k] - expected[k, 0] - recent[0, k], observed[k] - expected[k, 0]
@@ -171,11 +171,11 @@ def watch_noise(
             earlier, recent[0, k], recent[1, k] = recent[1, k], miss, change
             recent[2, k] += recent[2, k] < remembered
             if recent[2, k] > 2:
-                recent[3, k] += (-change * earlier - recent[3, k]) / (recent[2, k] - 2)
-                recent[4, k] += ((change**2 + earlier**2) / 4 - recent[4, k]) / (recent[2, k] - 2)
-        if recent[2, k] > 4 and recent[4, k] > 0:
-            whiteness += recent[3, k] / recent[4, k] / 2
-    return whiteness / len(observed)
+                variance = (change - earlier) ** 2 / 6
+                for a in range(len(before)):
+                    for b in range(len(before)):
+                        variance -= expected[k, 1 + a] * allowed[a, b] * expected[k, 1 + b]
+                recent[3, k] += (variance - recent[3, k]) / (recent[2, k] - 2)
 
 
 @kernel

@@ -20,7 +20,6 @@ _LONGEST_GLITCH = 2  # readings; what lasts longer is real
 _LOST = 4.0  # a lasting surprise that neither chance nor slightly wrong noise levels explain
 _RECENT = 10  # readings that make up the usual surprise
 _REMEMBERED = 50.0  # and the noise that is found in them
-_WHITE = 0.25  # halfway from misses that persist to white ones
 _MOST_LINEARISATIONS = 6
 _LEG = 0.5  # time units over which the Jacobian changes little
 _MOST_LEGS = 50
@@ -49,8 +48,8 @@ class Estimator:
         self.chart, self._terms, self._noise = Chart(model), model.terms, noise
         self.base, self.covariance = np.array(base, float), np.array(covariance, float, order="C")
         self._stop, self._widest = 1 + model.latent_dim, float(noise.spread.trace())
-        self._usual, self._skipped = 1.0, 0
-        self._recent, self._is_noisier = np.empty((0, 0)), False
+        self._usual, self._skipped, self._span = 1.0, 0, 0.0
+        self._recent: np.ndarray | None = None  # for `watch_noise`, once there is cause to watch
         self._wary = _RECENT * is_wary
 
     def advance(
@@ -61,7 +60,7 @@ class Estimator:
         The covariance needs less care, and moves as under the one value `drive`.
         """
         legs, whole = min(math.ceil((end - begin) / _LEG), _MOST_LEGS) or 1, None
-        span = (end - begin) / legs
+        span, self._span = (end - begin) / legs, end - begin
         for leg in range(legs):
             now, before = begin + leg * span, self.chart.point(self.base, drive)
             latent = before[1 : self._stop, 0].copy()
@@ -87,7 +86,7 @@ class Estimator:
         """
         if learns and self._wary:
             variances, self._wary = np.maximum(variances, USUAL_NOISE**2), self._wary - 1
-        elif learns and self._is_noisier:
+        if learns and self._recent is not None:
             variances = np.maximum(variances, self._recent[-1])
         found = self._corrected(readings, observed, variances, drive)
         surprise = found.surprise
@@ -107,13 +106,12 @@ class Estimator:
             if is_sudden:  # a jump, in any direction
                 self.covariance += min(square, 1) * self._noise.spread
             found = self._corrected(readings, observed, variances, drive)
-        if learns and (self._wary or self._is_noisier or self._usual > _LOST):
-            if not self._recent.size:
-                self._recent = np.zeros((5, len(observed)))
+        if learns and (is_sudden or (self._recent is None and (self._wary or self._usual > _LOST))):
+            self._recent = np.zeros((4, len(observed)))  # afresh, as a jump is not noise
+        if learns and self._recent is not None:
             moves = self.base - found.origin, found.move
-            self._is_noisier = (
-                kalman.watch_noise(found.expected, observed, *moves, self._recent, _REMEMBERED) > _WHITE
-            )
+            allowed = _LOST * self._span * self._noise.process
+            kalman.watch_noise(found.expected, observed, *moves, allowed, self._recent, _REMEMBERED)
         self.base, self.covariance = found.origin + found.move, found.covariance
         return True
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quadlift.data import Dataset
+from quadlift.data import Dataset, Layout
 from quadlift.data.arrays import numeric
 from quadlift.data.gaps import stretch_until
 from quadlift.dynamics.signal import DEGREE, NO_INPUTS, Signal
@@ -73,7 +73,7 @@ class Filter:
         if parameters is None and run is not None:
             parameters = run.parameters
         self._parameters = checked_values(parameters, "parameters", layout.parameter_names, None).tolist()
-        self._sensors = None if sensors is None else _checked_sensors(sensors, layout.size)
+        self._sensors = None if sensors is None else _checked_sensors(sensors, layout)
         self._readings = Readings(model, self._sensors)
         self._estimator: Estimator | None = None
         self.estimate: Estimate | None = None
@@ -221,12 +221,15 @@ class Filter:
         return values
 
 
-def _checked_sensors(sensors: ArrayLike, size: int) -> np.ndarray:
-    entries = np.atleast_1d(sensors)
+def _checked_sensors(sensors: ArrayLike, layout: Layout) -> np.ndarray:
+    entries, size = np.atleast_1d(sensors), layout.size
+    if entries.ndim == 1 and all(isinstance(entry, str) for entry in entries):
+        places = {name: place for place, name in enumerate(layout.entry_names)}
+        entries = np.array([places.get(name, -1) for name in entries])
     if entries.ndim > 1 or entries.dtype.kind not in "iu" or not ((entries >= 0) & (entries < size)).all():
         raise OptionError(
             f"`sensors` must list indices into a flat snapshot, from 0 to {size - 1}, as `place_sensors` "
-            f"gives them. Got {sensors!r:.80}."
+            f"gives them, or names such as {layout.entry_names[0]!r}. Got {sensors!r:.80}."
         )
     return entries
 

@@ -49,7 +49,7 @@ class Model(Forecaster):
 
         Args:
             history: whole snapshots to begin from, as for `forecast`. They are not required.
-            sensors: indices into a flat snapshot, if only those values are read.
+            sensors: names of channels or indices into a flat snapshot, if only those values are read.
             noise: the standard deviation of all readings or of each, in their units; by default the fit's.
             parameters: by default those of the history.
             hold: whether an input holds until the next update, or moves linearly; by default as in training.

@@ -3,11 +3,11 @@
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder
+from quadlift.compression.scaling import FEW_CHANNELS
 from quadlift.data import Run
 from quadlift.dynamics import kalman
 from quadlift.model.space import LatentSpace
 
-_FEW_CHANNELS = 32  # each may be a sensor of its own, with its own noise
 _NUDGE = 3e-3  # wide enough for decoders that work in single precision
 
 
@@ -36,7 +36,7 @@ class Readings:
         self.modes = self._network = None
         if isinstance(decoder, CompressedDecoder):
             hidden, output = decoder.network
-            if entries is None and model.layout.size > _FEW_CHANNELS:
+            if entries is None and model.layout.size > FEW_CHANNELS:
                 self.modes = decoder.modes
             else:
                 output = output @ decoder.modes[:, self.entries]
