@@ -17,6 +17,7 @@ def test_the_reactor_is_forecast_at_size_2_where_operator_inference_fails():
     model, baseline = ql.fit(train, 2), ql.fit(train, 2, training="opinf")
     assert error(model.predict(run.states[0], run.times).states[301:], run.states[301:]) < 0.003
     assert model.summary.error < 0.01 and model.summary.can_forecast
+    assert 5 < model.decoder.network.output.any(axis=0).sum() < len(model.decoder.modes)
     assert model.summary.baseline_error == baseline.summary.baseline_error > 0.2
     assert baseline.summary.error > 0.999 * model.summary.baseline_error
     assert "cannot forecast" in str(baseline) and "dz2/dt = " in str(model)

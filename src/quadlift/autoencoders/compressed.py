@@ -23,22 +23,21 @@ class Network(NamedTuple):
     output: np.ndarray  # (1 + inputs + units, outputs)
 
     def features(self, x: Array) -> Array:
-        xp = x.__array_namespace__()
-        affine = xp.concat([xp.ones_like(x[:, :1]), x], axis=1)
-        return xp.concat([affine, _tanh(affine[:, : len(self.hidden)] @ self.hidden)], axis=1)
+        leading, units = self.hidden.shape
+        if not (isinstance(x, np.ndarray) and x.dtype == np.float64 and len(x) * units >= _MANY_ACTIVATIONS):
+            xp = x.__array_namespace__()
+            affine = xp.concat([xp.ones_like(x[:, :1]), x], axis=1)
+            return xp.concat([affine, xp.tanh(affine[:, :leading] @ self.hidden)], axis=1)
+        from quadlift.autoencoders.activation import apply_tanh
+
+        # With a row for each feature, the units lie together and are filled in place.
+        features = np.empty((1 + x.shape[1] + units, len(x)))
+        features[0], features[1:-units] = 1, x.T
+        apply_tanh(np.matmul(self.hidden.T, features[:leading], out=features[-units:]).ravel())
+        return features.T
 
     def __call__(self, x: Array) -> Array:
         return self.features(x) @ self.output
-
-
-def _tanh(x: Array) -> Array:
-    """May overwrite `x`."""
-    if not (isinstance(x, np.ndarray) and x.dtype == np.float64 and x.size >= _MANY_ACTIVATIONS):
-        return x.__array_namespace__().tanh(x)
-    from quadlift.autoencoders.activation import apply_tanh
-
-    apply_tanh(flat := x.ravel())
-    return flat.reshape(x.shape)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder, Network, with_history
+from quadlift.compression.scaling import FEW_CHANNELS
 from quadlift.dynamics.quadratisation import quadratise
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.ranges import Ranges
@@ -14,6 +15,8 @@ from quadlift.training.candidate import Candidate
 
 _SAMPLED_VALUES, _FEWEST_SAMPLED_ROWS = 2**22, 12
 _LEAST_MISFIT = 0.02
+_FAINT = 0.05  # of an error, which then grows by a thousandth
+_MOST_DECODED_ROWS = 5000
 
 
 def from_candidate(study: Study, candidate: Candidate, size: int | None) -> Forecaster:
@@ -68,6 +71,23 @@ def encodings(study: Study, model: Forecaster, number: int) -> np.ndarray:
     present = np.hstack([run.mended[:, : len(encoder.modes)] * np.sqrt(model.layout.size), run.drive])
     observations, complete = with_history(study.data[number].times, present, encoder.lags)
     return encoder.encode_observation(observations[complete])
+
+
+def without_faint_modes(study: Study, model: Forecaster, latent: list[np.ndarray]) -> Forecaster:
+    """For speed, the decoder leaves out the last modes, as far as they vanish beside its own error."""
+    decoder, size = model.decoder, model.layout.size
+    if not isinstance(decoder, CompressedDecoder) or size <= FEW_CHANNELS:
+        return model
+    squares, missed = np.zeros(len(decoder.modes)), 0.0
+    for run, path in zip(study.training.runs, latent, strict=True):
+        first = len(run.times) - len(path)
+        rows = np.flatnonzero(run.is_sound[first:])[:: 1 + len(path) // _MOST_DECODED_ROWS]
+        decoded = decoder.coefficients(path[rows], run.drive[first + rows])
+        squares += (decoded**2).sum(axis=0)
+        missed += ((decoded - run.coefficients[first + rows] * np.sqrt(size)) ** 2).sum()
+    is_kept = squares[::-1].cumsum()[::-1] > _FAINT**2 * missed
+    network = decoder.network._replace(output=decoder.network.output * is_kept)
+    return replace(model, decoder=replace(decoder, network=network))
 
 
 def measured_ranges(study: Study, model: Forecaster, latent: list[np.ndarray]) -> Ranges:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder
-from quadlift.describing.assembly import encodings, measured_ranges
+from quadlift.describing.assembly import encodings, measured_ranges, without_faint_modes
 from quadlift.describing.assessment import Squares, of_mean, of_persistence
 from quadlift.describing.conservation import conserved_totals
 from quadlift.describing.expectation import expected
@@ -48,6 +48,7 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
     is_sampled = scored < 0.8 * sum(stop - first - 1 for _, first, stop in study.split.held_out)
     start = "the history before it" if model.needs_history or record.is_noisy else "one snapshot"
     outliers = sum(int((~run.is_sound).sum()) for run in record.runs)
+    model = without_faint_modes(study, model, latent)
     ranges = measured_ranges(study, model, latent)
     noise = record.noise / study.spread
     noise = min(noise, 1.1 * replay.error) * (

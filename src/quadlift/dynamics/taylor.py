@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from quadlift.compiled import kernel
+from quadlift.compiled import inner, kernel
 
 ARRIVED, PAUSED, RAN_AWAY = range(3)
 
@@ -71,11 +71,7 @@ def advance(
         while order < _ORDER and not reaches:
             for p in range(len(pairs)):
                 i, j = pairs[p, 0], pairs[p, 1]
-                total = series[i, 0] * series[j, order]
-                if i:
-                    for k in range(1, order + 1):
-                        total += series[i, np.uint64(k)] * series[j, np.uint64(order - k)]
-                products[p] = total
+                products[p] = _product(series, i, j, order) if i else series[j, order]
             order += 1
             share, earlier_tail, tail = 1 / order, tail, 0.0
             for a in range(r):
@@ -118,7 +114,18 @@ def advance(
     return PAUSED, now, done
 
 
-@kernel
+@inner
+def _product(series: np.ndarray, i: int, j: int, order: int) -> float:
+    """One term of the product of two rows, summed from both ends so that the additions overlap."""
+    low, high, rising, falling = np.uint64(0), np.uint64(order), 0.0, 0.0
+    while low < high:
+        rising += series[i, low] * series[j, high]
+        falling += series[i, high] * series[j, low]
+        low, high = low + np.uint64(1), high - np.uint64(1)
+    return rising + falling + (series[i, low] * series[j, low] if low == high else 0.0)
+
+
+@inner
 def _sum(series: np.ndarray, row: int, order: int, elapsed: float) -> float:
     total = 0.0
     for k in range(order, -1, -1):

@@ -191,7 +191,8 @@ class Forecaster(LatentSpace):
         self, flat: np.ndarray, schedule: Schedule, parameters: np.ndarray, at: Any
     ) -> list[Forecast]:
         first_inputs = None if schedule.inputs is None else schedule.inputs[0]
-        drive = self.dynamics.standardise(self.drive(len(flat), first_inputs, parameters))
+        drive = self.drive(len(flat), first_inputs, parameters if parameters.size else None)
+        drive = self.dynamics.standardise(drive)
         starts, misfits = np.empty((len(flat), self.latent_dim)), np.empty(len(flat))
         for rows in self.row_blocks(len(flat)):
             scaled = self.scaling.apply(flat[rows])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder, with_history
+from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncoder, Network, with_history
 from quadlift.autoencoders.convolutional import ConvolutionalDecoder, ConvolutionalEncoder
 from quadlift.autoencoders.coordinate import CoordinateDecoder
 from quadlift.compression import Scaling
@@ -129,20 +129,23 @@ class LatentSpace:
         """Flat states in the user's units, from rows of latent states and of the standardised drive."""
         flat = np.empty((len(latent), self.layout.size))
         for rows in self.row_blocks(len(latent)):
-            if isinstance(self.decoder, CompressedDecoder) and self._unscaled_modes is not None:
-                coefficients = self.decoder.coefficients(latent[rows], drive[rows])
-                with_mean = np.concatenate([coefficients, np.ones((len(coefficients), 1))], axis=1)
-                np.matmul(with_mean, self._unscaled_modes, out=flat[rows])
+            if unscaled := self._unscaled_decoder:
+                np.matmul(unscaled.coefficients(latent[rows], drive[rows]), unscaled.modes, out=flat[rows])
             else:
                 self.scaling.undo(self.decoder.decode(latent[rows], drive[rows]), out=flat[rows])
         return flat
 
     @cached_property
-    def _unscaled_modes(self) -> np.ndarray | None:
-        """The modes in the user's units, then the mean, to decode in one pass. Large ones are not copied."""
+    def _unscaled_decoder(self) -> CompressedDecoder | None:
+        """One that gives the user's units in one pass, with the mean as a mode. Large ones are not copied."""
         if not isinstance(self.decoder, CompressedDecoder) or self.decoder.modes.size > _BLOCK_VALUES:
             return None
-        return np.vstack([self.decoder.modes * self.scaling.scale, self.scaling.mean])
+        hidden, output = self.decoder.network
+        used = output.any(axis=0)
+        return CompressedDecoder(
+            np.vstack([self.decoder.modes[used] * self.scaling.scale, self.scaling.mean]),
+            Network(hidden, np.hstack([output[:, used], np.eye(len(output), 1)])),
+        )
 
     def drive(self, rows: int, inputs: Any, parameters: Any) -> np.ndarray:
         """Checked inputs and parameters side by side, (rows, m + p), in the user's units."""
