@@ -69,3 +69,10 @@ def test_an_unclear_point_is_refused(model):
         ql.linearise(model, np.zeros((3, 80)))
     with pytest.raises(OptionError, match="no equilibrium near"):
         ql.linearise(model_of(lambda z, _: [0.1], (0.0,)))
+
+
+def test_the_inputs_of_a_dataset_go_by_their_names():
+    model = model_of(like=layout_of(inputs=("heat", "cool")))
+    states, times = data_of(model)[0].states[:3], [0, 1, 2]
+    swapped = ql.Dataset(states, times, {"cool": [0.3] * 3, "heat": [0.2] * 3})
+    assert ql.linearise(model, swapped).to_dict()["inputs"] == {"heat": 0.2, "cool": 0.3}

@@ -110,3 +110,11 @@ def test_checkpoints_outlive_a_fit_whose_model_cannot_be_saved(quadlift, save, m
     assert os.listdir("kept")
     assert quadlift(line).status == 0
     assert not os.listdir("kept")
+
+
+def test_a_table_that_python_wrote_with_every_digit_is_no_forecast(quadlift, save):
+    save(model_of())
+    Path("mine.csv").write_bytes(data := b"time,a\r\n0.0,0.12345678901234566\r\n0.1,0.2345678901234567\r\n")
+    outcome = quadlift("predict m.quadlift --start run.npz --until 1 --out mine.csv")
+    assert outcome.status == 1 and "may be your data" in outcome.err
+    assert Path("mine.csv").read_bytes() == data

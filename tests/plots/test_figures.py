@@ -88,3 +88,9 @@ def test_what_cannot_be_drawn_is_refused(tmp_path):
         plots.states(comparison, view="pressure")
     with pytest.raises(FileError, match=r"\.png"):
         plots.save(plots.sizes(model), tmp_path / "figure.docx")
+
+
+def test_a_view_is_picked_by_its_whole_name_first():
+    model = model_of(like=ql.Dataset({name: np.ones((2, 20)) for name in ("phi", "p")}, [0, 1]))
+    comparison = plots.compare(model, data_of(model))
+    assert [comparison.pick(0, view)[1].view.name for view in ("p", "ph", 1)] == ["p", "phi", "p"]

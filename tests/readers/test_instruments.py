@@ -299,3 +299,46 @@ def test_the_parts_of_the_columns_are_told(tmp_path):
     told = read_and_tell(tmp_path / "a.out", inputs="b")[1]
     for line in ("times: flow-time", "states: a;", "inputs: b", "not used: Time Step"):
         assert line in told
+
+
+@pytest.mark.parametrize("label", ["", "Unnamed: 0"])
+@pytest.mark.parametrize("index", [range(0, 35, 5), [0, 1, 4, 5, 6, 9, 11], [3, 0, 6, 2, 1, 5, 4]])
+def test_the_index_of_a_thinned_or_sorted_frame_is_no_state(tmp_path, label, index):
+    FRAME.set_axis(index).to_csv(tmp_path / "f.csv", index_label=label)
+    np.testing.assert_array_equal(read(tmp_path / "f.csv")[0].states, VALUES)
+
+
+def test_an_even_index_serves_where_nothing_else_has_the_times(tmp_path):
+    FRAME[["a", "b"]].set_axis(range(0, 35, 5)).to_csv(tmp_path / "f.csv")
+    run = read(tmp_path / "f.csv")[0]
+    assert run.times.tolist() == list(range(0, 35, 5)) and run.states.shape == (7, 2)
+
+
+def test_a_time_of_day_may_come_before_its_date(tmp_path):
+    days = [5, 5, 6, 8, 8, 9, 12]
+    lines = [f"{8 + i:02}:00,2024-01-{day:02},{VALUES[i, 0]}\n" for i, day in enumerate(days)]
+    (tmp_path / "f.csv").write_text("time,date,a\n" + "".join(lines))
+    data = read(tmp_path / "f.csv")
+    hours = (data.layout.clock.dates(data[0].times) - np.datetime64("2024-01-01")) / np.timedelta64(1, "h")
+    assert hours.tolist() == [24 * (day - 1) + 8 + i for i, day in enumerate(days)]
+
+
+def test_a_channel_that_mostly_failed_is_not_dropped_in_silence(tmp_path):
+    FRAME.assign(b=FRAME.b.astype(object).where(FRAME.index % 3 == 0, "ERR")).to_csv(
+        tmp_path / "f.csv", index=False
+    )
+    with pytest.raises(FileError, match=r"line 3: 'ERR' is not a number.*column b"):
+        read(tmp_path / "f.csv")
+
+
+def test_runs_side_by_side_keep_the_columns_that_they_share(tmp_path):
+    (tmp_path / "f.csv").write_text("t,exp1,exp2,c\n" + rows("{t},{a},{b},{b}"))
+    first, second = read(tmp_path / "f.csv")
+    assert {tuple(column) for column in first.states.T} == {tuple(column) for column in VALUES.T}
+    assert second.states.shape == (7, 2)
+
+
+def test_a_column_of_runs_is_refused_where_there_are_no_columns(tmp_path):
+    np.savez(tmp_path / "f.npz", t=TIMES, states=VALUES, run=np.arange(7) // 4)
+    with pytest.raises(OptionError, match="no table"):
+        read(tmp_path / "f.npz", runs="run")

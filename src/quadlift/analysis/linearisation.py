@@ -104,7 +104,7 @@ def linearise(
     if isinstance(state, Equilibrium):
         flow, latent = Flow.of(model, state.flow.inputs, state.flow.parameters), state.latent
     elif isinstance(state, Dataset):
-        latent, run = _last_latent(model, state), state[0]
+        latent, run = _last_latent(model, state), Dataset.of(state, model.layout)[0]
         flow = Flow.of(model, None if run.inputs is None else run.inputs[-1], run.parameters)
     elif state is not None:
         latent = model.encode(state, flow.inputs, flow.parameters)

@@ -118,7 +118,8 @@ def _positions(at: str) -> "np.ndarray":
     import numpy as np
 
     try:
-        return np.loadtxt(at if os.path.exists(at) else at.split(";"), delimiter=",", ndmin=2)
+        rows = at if os.path.exists(at) else at.split(";")
+        return np.loadtxt(rows, delimiter=",", ndmin=2, encoding="utf-8-sig")
     except (OSError, ValueError) as failure:
         raise OptionError(
             f'--at takes positions such as "0.1,0.2;0.3,0.4", or a CSV file of them; got {at!r}: {failure}'

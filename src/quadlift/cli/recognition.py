@@ -1,5 +1,6 @@
 """Tell a command's earlier result, which it may replace, from a file that may be someone's only data."""
 
+import os
 import re
 import zipfile
 from pathlib import Path
@@ -32,8 +33,9 @@ def is_forecast(path: Path) -> bool:
     from quadlift.readers.contents import NOTE
 
     if path.suffix.lower() == ".csv":
-        # A table has no room for a note. Instruments and spreadsheets do not write all 16 digits.
-        return bool(re.match(rb"time[^\n]*\r\n.*?[\d.]{17}", head(path), re.DOTALL))
+        # Every digit, and CRLF after each line but the last, as `write_csv` leaves it.
+        is_exact = re.match(rb"time[^\n]*\r\n.*?[\d.]{17}", head(path), re.DOTALL)
+        return bool(is_exact and re.fullmatch(rb"[^\r]\n", _last_two_bytes(path)))
     if path.suffix.lower() == ".pvd":
         return f' {NOTE}="'.encode() in head(path)
     return NOTE in _names_in(path)
@@ -42,6 +44,12 @@ def is_forecast(path: Path) -> bool:
 def head(path: Path) -> bytes:
     with path.open("rb") as file:
         return file.read(2**20)
+
+
+def _last_two_bytes(path: Path) -> bytes:
+    with path.open("rb") as file:
+        file.seek(-2, os.SEEK_END)
+        return file.read()
 
 
 def _names_in(path: Path) -> set[str]:

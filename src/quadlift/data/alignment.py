@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift.data.arrays import WHOLE, Arrangement
 from quadlift.data.field import Field
-from quadlift.data.units import same_unit
+from quadlift.data.units import check_same_unit
 from quadlift.errors import DataError
 from quadlift.names import listed
 
@@ -51,13 +51,15 @@ def standing_in(expected: Sequence[str], given: Sequence[str]) -> tuple[str, ...
     return tuple(expected[next(left) if place is None else place] for place in places)
 
 
+def namesakes(expected: Sequence[str], given: Sequence[str]) -> list[tuple[str, str]]:
+    """Each expected name that is among the given ones, with its spelling there."""
+    places = zip(expected, _places(expected, given), strict=True)
+    return [(name, given[place]) for name, place in places if place is not None]
+
+
 def arrangement(ours: Field, theirs: Field, spare: bool = False) -> Arrangement:
     """From snapshots of `theirs` to those of `ours`, by dimension, coordinate and channel, in one unit."""
-    if ours.unit and theirs.unit and not same_unit(ours.unit, theirs.unit):
-        raise DataError(
-            f"Expected {ours.name!r} in {ours.unit}, but it is in {theirs.unit}. Convert the values, or, "
-            "if the two are one unit, spell them alike."
-        )
+    check_same_unit(ours.name, ours.unit, theirs.unit)
     if len(ours.shape) != len(theirs.shape):
         raise _other_shape(ours, theirs)
     axes = _matched_axes(ours, theirs)

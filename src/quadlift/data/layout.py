@@ -9,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from quadlift.data.alignment import arrangement, find_names
+from quadlift.data.alignment import arrangement, find_names, namesakes
 from quadlift.data.arrays import Arrangement
 from quadlift.data.clock import Clock
 from quadlift.data.columns import in_order
 from quadlift.data.description import Mesh
 from quadlift.data.field import Field
 from quadlift.data.labelled import aligned, library_of
+from quadlift.data.units import check_same_unit, unit_in
 from quadlift.errors import DataError
 
 
@@ -100,6 +101,10 @@ class Layout:
             states[field.name] = values.reshape((*flat.shape[:-1], *field.shape))
         return states if self.named else states[self.fields[0].name]
 
+    def unit_of(self, name: str) -> str | None:
+        """Of an input, a parameter or a channel."""
+        return unit_in(self.column_units, name)
+
     def by_field(self, states: Any) -> dict[str, Any]:
         """States in the user's form, as a mapping even if that is one array."""
         return states if self.named else {self.fields[0].name: states}
@@ -116,6 +121,8 @@ class Layout:
         for ours, theirs in zip(self.fields, counterparts, strict=True):
             matches[ours.name] = theirs.name, (arrange := arrangement(ours, theirs))
             _check_same_cells(ours, theirs, arrange)
+            for name, own in namesakes(ours.channel_names, theirs.channel_names):
+                check_same_unit(name, ours.unit or self.unit_of(name), theirs.unit or other.unit_of(own))
         for what, expected, came in (
             ("inputs", self.input_names, other.input_names),
             ("parameters", self.parameter_names, other.parameter_names),
@@ -125,6 +132,8 @@ class Layout:
                     f"Expected {len(expected)} {what} {list(expected)}, but the data has {len(came)}. "
                     f"Give the same {what} as in training."
                 )
+            for name, own in namesakes(expected, came):
+                check_same_unit(name, self.unit_of(name), other.unit_of(own))
         return matches
 
     def check_values(

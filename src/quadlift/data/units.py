@@ -2,6 +2,9 @@
 
 import re
 from collections import Counter
+from collections.abc import Mapping
+
+from quadlift.errors import DataError
 
 _SYMBOLS = {
     "K": r"kelvins?|deg(rees?)?[_ ]?k(elvin)?|°k",
@@ -21,6 +24,19 @@ _FACTOR = re.compile(r"(/?)\s*([^\s\d/*.·^()+-]+|\d[\d.]*(?:e[-+]?\d+)?)(?:\^|\
 def same_unit(first: str, second: str) -> bool:
     """True for "m/s" and "m s-1", or "K" and "kelvin"."""
     return _factors(first) == _factors(second)
+
+
+def check_same_unit(name: str, expected: str | None, given: str | None) -> None:
+    if expected and given and not same_unit(expected, given):
+        raise DataError(
+            f"Expected {name!r} in {expected}, but it is in {given}. Convert the values, or, "
+            "if the two are one unit, spell them alike."
+        )
+
+
+def unit_in(units: Mapping[str, str], name: str) -> str | None:
+    """The u[0] of an array has the unit of u."""
+    return units.get(name) or units.get(name.rpartition("[")[0])
 
 
 def _factors(unit: str) -> dict[str, int]:

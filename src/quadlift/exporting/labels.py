@@ -79,9 +79,9 @@ def distinct(names: Iterable[str], legal: Callable[[str], str]) -> list[str]:
 
 
 def _unit_of(name: str, layout: Layout) -> str | None:
-    """As its file gave it, or from a name like "speed [m/s]". The u[0] of an array has the unit of u."""
-    found, units = re.search(r" \[([^][]+)\]$", name), layout.column_units
-    return found[1] if found else units.get(name) or units.get(name.rpartition("[")[0])
+    """From a name like "speed [m/s]", or as its file gave it."""
+    found = re.search(r" \[([^][]+)\]$", name)
+    return found[1] if found else layout.unit_of(name)
 
 
 def _cell_name(field: Field, index: list[int], is_alone: bool) -> str:

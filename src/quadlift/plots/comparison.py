@@ -1,5 +1,6 @@
 """An evaluation that keeps enough of the truth and the forecast to draw them."""
 
+import re
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -72,10 +73,14 @@ class Comparison:
                 f"Run {run} was not kept for drawing; runs {list(self.samples)} were. "
                 f"Pick one of those, or call compare(model, data, runs=[{run}])."
             )
-        for number, sample in enumerate(self.samples[run]):
-            if view == number or (isinstance(view, str) and sample.view.name.startswith(view)):
-                return self.evaluation.runs[run], sample
         names = [sample.view.name for sample in self.samples[run]]
+        if isinstance(view, str):  # "p" means "p (Pa)" sooner than "phi"
+            starting = [number for number, name in enumerate(names) if name.startswith(view)]
+            found = sorted(starting, key=lambda number: bool(re.match(r"\w", names[number][len(view) :])))
+        else:
+            found = [number for number in range(len(names)) if number == view]
+        if found:
+            return self.evaluation.runs[run], self.samples[run][found[0]]
         raise OptionError(f"There is no view {view!r}. Pick one of {names}, by its name or its number.")
 
 

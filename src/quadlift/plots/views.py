@@ -54,8 +54,9 @@ def _all_views(layout: Layout) -> Iterator[View]:
     for field in layout.fields:
         if not (names := channel_names(field)):
             yield from _pictures(field, layout)
+        units = [field.unit or layout.unit_of(name) for name in names]
         for part, first in _parts(field, layout):
-            lines += [(with_unit(name + part, field.unit), first + i) for i, name in enumerate(names)]
+            lines += [(with_unit(name + part, units[i]), first + i) for i, name in enumerate(names)]
     for first in range(0, len(lines), _LINES_A_VIEW):
         labels, cells = zip(*lines[first : first + _LINES_A_VIEW], strict=True)
         yield View("lines", ", ".join(labels), np.array(cells), labels)

@@ -8,6 +8,7 @@ import numpy as np
 
 from quadlift.data import Clock, Dataset, Description, Layout, Run
 from quadlift.data.alignment import standing_in
+from quadlift.data.units import unit_in
 from quadlift.errors import DataError
 from quadlift.readers import placing, values
 from quadlift.readers.choice import Choice, names_variables
@@ -41,16 +42,21 @@ def assemble(choices: list[Choice], options: Options) -> Dataset:
             with blaming(choice.contents.path):
                 data = _dataset(choice, parameters, options, load=size <= LOADED_BYTES)
             if not runs:
-                own = data.layout
-                layout = (
-                    replace(options.like, input_names=own.input_names, parameter_names=own.parameter_names)
-                    if options.like
-                    else own
-                )
+                layout = _with_drive_of(data.layout, options.like) if options.like else data.layout
             runs += Dataset.of(data, layout)
         except DataError as failure:
             raise DataError(f"{choice.contents.path}: {failure}") from None
     return Dataset.of(runs, layout)
+
+
+def _with_drive_of(own: Layout, like: Layout) -> Layout:
+    units = {name: unit for name in own.input_names + own.parameter_names if (unit := own.unit_of(name))}
+    return replace(
+        like,
+        input_names=own.input_names,
+        parameter_names=own.parameter_names,
+        column_units=like.column_units | units,
+    )
 
 
 def _check_units(choices: list[Choice]) -> None:
@@ -60,9 +66,9 @@ def _check_units(choices: list[Choice]) -> None:
         for name in (*choice.states, *choice.inputs, *choice.parameters):
             variable, is_lone = choice.contents.variables[name], choice.states == (name,)
             key = "" if is_lone else values.label(choice, name).casefold()
-            path, known = (
-                first.setdefault(key, (choice.contents.path, variable)) if variable.unit else ("", variable)
-            )
+            if not variable.unit:
+                continue
+            path, known = first.setdefault(key, (choice.contents.path, variable))
             if clash := unit_clash(name, [known, variable]):
                 raise DataError(f"{path} and {choice.contents.path}: {clash}")
 
@@ -84,7 +90,8 @@ def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> D
     times, clock = values.times(choice, like)
     if clock is None and times[0].dtype.kind not in "Mm":
         clock = Clock()
-    description = replace(states.description, clock=clock, sources=values.sources(choice, options))
+    sources, units = values.sources(choice, options), values.column_units(choice)
+    description = replace(states.description, clock=clock, sources=sources, column_units=units)
     inputs = None
     if choice.inputs:
         inputs = values.side_by_side(choice, choice.inputs)
@@ -95,36 +102,31 @@ def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> D
         parameters = values.parameters(choice)
         labels = values.column_labels(choice, choice.parameters, parameters[0].size)
         description = replace(description, parameter_names=labels)
-    description = replace(description, column_units=_column_units(choice))
     if like:
         description = _as_picked(description, like, options)
     runs = fields if states.named else next(iter(fields.values()))
     return Dataset(runs, times, inputs, parameters, states.coordinates, description=description)
 
 
-def _column_units(choice: Choice) -> dict[str, str]:
-    units: dict[str, str] = {}
-    for name in (*choice.states, *choice.inputs, *choice.parameters):
-        variable = choice.contents.variables[name]
-        if variable.unit:
-            units |= dict.fromkeys(variable.channels or [values.label(choice, name)], variable.unit)
-    return units
-
-
 def _as_picked(description: Description, like: Layout, options: Options) -> Description:
     """Columns that an option names stand in for the model's, whatever the file calls them."""
-    channels, inputs, parameters = (
-        description.channel_names,
-        description.input_names,
-        description.parameter_names,
-    )
+    units = dict(description.column_units)
+
+    def renamed(own: tuple[str, ...], expected: tuple[str, ...]) -> tuple[str, ...]:
+        names = standing_in(expected, own)
+        for old, new in zip(own, names, strict=True):
+            units[new] = unit_in(description.column_units, old) or ""
+        return names
+
+    changes: dict[str, Any] = {}
     if options.states is not None and not like.named:
-        channels = {name: standing_in(like.fields[0].channel_names, own) for name, own in channels.items()}
+        channels, expected = description.channel_names.items(), like.fields[0].channel_names
+        changes["channel_names"] = {name: renamed(own, expected) for name, own in channels}
     if options.inputs is not None:
-        inputs = standing_in(like.input_names, inputs)
+        changes["input_names"] = renamed(description.input_names, like.input_names)
     if options.parameters is not None:
-        parameters = standing_in(like.parameter_names, parameters)
-    return replace(description, channel_names=channels, input_names=inputs, parameter_names=parameters)
+        changes["parameter_names"] = renamed(description.parameter_names, like.parameter_names)
+    return replace(description, column_units=units, **changes)
 
 
 def _channels(choice: Choice) -> _States:

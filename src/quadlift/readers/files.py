@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from quadlift.data import Dataset, Field, Layout
-from quadlift.data.alignment import places_of
+from quadlift.data.alignment import places_of, standing_in
 from quadlift.data.series import checked_inputs, checked_times
+from quadlift.data.units import check_same_unit, unit_in
 from quadlift.errors import DataError, OptionError
 from quadlift.readers import timing, values
 from quadlift.readers.assembly import assemble
@@ -78,7 +79,7 @@ def read_start(paths: Paths, layout: Layout, **options: Any) -> Start:
     inputs = layout.input_names if own.input_names else ()
     parameters = layout.parameter_names if own.parameter_names else ()
     with blaming(choices[0].contents.path):
-        data = Dataset.of(data, replace(own, input_names=inputs, parameter_names=parameters))
+        data = Dataset.of(data, replace(layout, input_names=inputs, parameter_names=parameters))
     run, is_timed = data[0], all(choice.is_timed for choice in choices)
     snapshot = layout.unflatten(run.flat(slice(0, 1))[0])
     return Start(
@@ -89,8 +90,8 @@ def read_start(paths: Paths, layout: Layout, **options: Any) -> Start:
 def read_inputs(
     path: Paths, layout: Layout, inputs: Names = None, **options: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Times on the model's clock and the inputs (time, m). Takes `times`, `dt` and `time_axis`."""
-    contents, *more = open_files(path)
+    """Times on the model's clock and the inputs (time, m). Takes `times`, `dt`, `time_axis` and `sheet`."""
+    contents, *more = open_files(path, options.get("sheet"))
     labels = layout.input_names
     if not labels:
         raise OptionError(f"The model has no inputs, so it has no use for {contents.path}. Leave it out.")
@@ -108,14 +109,15 @@ def read_inputs(
             f"{contents.path} has {samples.shape[1]} inputs in {contents.listing(choice.states)}, "
             f"but the model has {len(labels)}: {', '.join(labels)}. Use those names in the file."
         )
-    if inputs is None and (contents.columns or len(labels) > 1):
-        samples = samples[
-            :, places_of(labels, values.column_labels(choice, choice.states, len(labels)), "inputs")
-        ]
+    own, units = values.column_labels(choice, choice.states, len(labels)), values.column_units(choice)
+    is_picked = inputs is not None or (len(labels) == 1 and not contents.columns)
+    places = places_of(labels, standing_in(labels, own) if is_picked else own, "inputs")
+    for name, place in zip(labels, places, strict=True):
+        check_same_unit(name, layout.unit_of(name), unit_in(units, own[place]))
     times = checked_times(
         _steps_parted(layout.clock.numbers(times, clock)), layout.clock, f"The times in {contents.path}"
     )
-    return times, checked_inputs(samples, times, f"The input in {contents.path}")
+    return times, checked_inputs(samples[:, places], times, f"The input in {contents.path}")
 
 
 def choose_timed(contents: Contents, options: Options) -> Choice:

@@ -16,6 +16,11 @@ def rearranged(contents: Contents, options: Options) -> tuple[Contents, Options]
     for step in (_matrix_as_table, _turned_table, _split_runs):
         contents, options = step(contents, options)
     if not contents.columns:
+        if options.runs is not None:
+            raise OptionError(
+                f"{contents.path} is no table of series, so {option('runs')} does not apply. "
+                f"Leave it out, or pass {option('run_axis')} for an array that stacks runs."
+            )
         return _times_taken_out(contents), options
     if not contents.variables:
         return contents, options

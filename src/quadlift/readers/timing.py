@@ -12,6 +12,7 @@ from quadlift.readers.options import Options, option, resolve
 from quadlift.readers.stored import Array
 
 _VAGUE_NAME = re.compile(r"(arr_|t)?\d+|T")
+_ITERATIONS = re.compile(r"(?i)(?<![a-z])iter")  # a solver's, which may start again in each step
 FEWEST_SNAPSHOTS = 5  # a shorter axis holds components, if there is a longer one
 
 
@@ -70,7 +71,7 @@ def is_counter(contents: Contents, name: str) -> bool:
     if seconds_in(variable.unit):
         return False
     if COUNTER_NAME.fullmatch(name):
-        return not (values % 1).any() and (_mostly_rises(values) or "iter" in name.lower())
+        return not (values % 1).any() and (_mostly_rises(values) or bool(_ITERATIONS.search(name)))
     is_first = name == contents.columns[0] and values[0] in (0, 1)
     is_telling = is_first or len(values) >= FEWEST_SNAPSHOTS
     return is_telling and values[0] % 1 == 0 and bool((steps == 1).all()) and not TIME_NAME.fullmatch(name)
@@ -107,9 +108,8 @@ def _unnamed_times(table: Contents, vectors: dict[str, Variable]) -> list[str]:
     if first not in vectors or len(table.variables) < 2 or not is_even(vectors[first]):
         return []
     values = np.asarray(vectors[first].runs[0])
-    if SPACE_NAME.fullmatch(first) or (
-        is_counter(table, first) and (values[0] in (0, 1) or COUNTER_NAME.fullmatch(first))
-    ):
+    may_count = values[:2].tolist() in ([0, 1], [1, 2]) or COUNTER_NAME.fullmatch(first)
+    if SPACE_NAME.fullmatch(first) or (may_count and is_counter(table, first)):
         return []
     return [first] if (values % 1).any() else [name for name, v in vectors.items() if is_even(v)]
 

@@ -56,6 +56,15 @@ def label(choice: Choice, name: str) -> str:
     return contents.variables[name].label or short
 
 
+def column_units(choice: Choice) -> dict[str, str]:
+    units: dict[str, str] = {}
+    for name in (*choice.states, *choice.inputs, *choice.parameters):
+        variable = choice.contents.variables[name]
+        if variable.unit:
+            units |= dict.fromkeys(variable.channels or [label(choice, name)], variable.unit)
+    return units
+
+
 def times(choice: Choice, like: Layout | None) -> tuple[list[np.ndarray], Clock | None]:
     """Each run's times and their clock, which is None where they are dates or plain numbers."""
     if choice.times is None:

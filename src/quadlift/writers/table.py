@@ -1,8 +1,11 @@
 """Forecasts as CSV: a column of times, then one for each value of a snapshot."""
 
 import csv
+from collections.abc import Iterator
+from itertools import chain, islice
 from math import prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -34,12 +37,17 @@ def write_csv(results: Results, path: Path) -> None:
         writer.writerow(
             [heading, *(_heading(name, f.unit) for f in layout.fields for name in _names(f, layout))]
         )
-        for rows, states in results.blocks:
-            cells = [_cells(states[field.name]) for field in layout.fields]
-            writer.writerows(
-                [time, *(c for part in parts for c in part)]
-                for time, *parts in zip(stamps[rows], *cells, strict=True)
-            )
+        lines = _lines(results, stamps)
+        writer.writerows(islice(lines, len(times) - 1))
+        # A table has no room for a note, so a last line without its CR marks it as a forecast.
+        csv.writer(file, lineterminator="\n").writerows(lines)
+
+
+def _lines(results: Results, stamps: list[Any]) -> Iterator[list[Any]]:
+    for rows, states in results.blocks:
+        cells = [_cells(states[field.name]) for field in results.layout.fields]
+        for time, *parts in zip(stamps[rows], *cells, strict=True):
+            yield [time, *chain(*parts)]
 
 
 def _names(field: Field, layout: Layout) -> list[str]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from quadlift.errors import FileError
 from quadlift.readers.contents import Variable
-from quadlift.readers.tables.cells import Rows, kind, usual_kind
+from quadlift.readers.tables.cells import Kind, Rows, kind, usual_kind
 from quadlift.readers.tables.dates import clock_column, date_column
 from quadlift.readers.tables.numbers import Column, with_gaps_noted
 
@@ -20,29 +20,44 @@ _EXACT = {"float_precision": "round_trip"} if pd.__version__.split(".")[:2] < ["
 
 def parse_columns(rows: Rows) -> list[Column]:
     decimal = _decimal_mark(rows)
-    frame = _frame(rows, decimal)
-    columns: list[Column] = []
-    previous = None
-    for i, cells in enumerate(zip(*rows.sample, strict=True)):
-        usual = usual_kind(cells)
-        number_like = 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) > sum(map(bool, cells))
+    frame, samples = _frame(rows, decimal), list(zip(*rows.sample, strict=True))
+    kinds, columns = list(map(usual_kind, samples)), list[Column]()
+    time_of_day = _times_of_day(kinds, samples)
+    for i, (cells, usual) in enumerate(zip(samples, kinds, strict=True)):
         if frame[i].isna().all() and not any(cells):
             columns.append("empty")
-        elif frame[i].dtype.kind in "biuf" or usual == "number" or (number_like and not usual):
+        elif frame[i].dtype.kind in "biuf" or usual == "number" or (not usual and _means_numbers(cells)):
             columns.append(_numbers(frame[i], decimal, rows))
+        elif i in time_of_day:
+            columns.append(date_column(frame[i].str.strip() + " " + frame[time_of_day[i]].str.strip(), rows))
+        elif i in time_of_day.values():
+            columns.append("read with the date beside it")
         elif usual == "date":
             columns.append(date_column(frame[i], rows))
-        elif usual == "clock" and previous == "date":
-            columns[-1] = date_column(frame[i - 1].str.strip() + " " + frame[i].str.strip(), rows)
-            columns.append("read with the date before it")
         else:
             columns.append(clock_column(frame[i], rows) if usual else labels_of(frame[i]))
-        previous = usual
     return columns
 
 
 def labels_of(column: pd.Series) -> np.ndarray:
     return pd.factorize(column)[0]
+
+
+def _times_of_day(kinds: list[Kind], samples: list[tuple[str, ...]]) -> dict[int, int]:
+    """For each column of bare dates, the column of clock times after it or else before it."""
+    pairs: dict[int, int] = {}
+    for i, usual in enumerate(kinds):
+        clocks = [j for j in (i + 1, i - 1) if 0 <= j < len(kinds) and kinds[j] == "clock"]
+        if usual == "date" and clocks and not any(":" in cell for cell in samples[i]):
+            pairs[i] = clocks[0]
+    return pairs
+
+
+def _means_numbers(cells: tuple[str, ...]) -> bool:
+    """Most cells are nearly numbers, or several are measurements among words such as "ERR"."""
+    measured = {cell for cell in cells if kind(cell) == "number" and re.search("[.,]", cell)}
+    nearly = [cell for cell in cells if _NUMBER_LIKE.fullmatch(cell)]
+    return len(measured) > 2 or 2 * len(nearly) > sum(map(bool, cells))
 
 
 def _decimal_mark(rows: Rows) -> str:

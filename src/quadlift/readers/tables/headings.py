@@ -9,7 +9,7 @@ import numpy as np
 
 from quadlift.data.clock import seconds_in
 from quadlift.errors import FileError
-from quadlift.readers.contents import Contents, Variable
+from quadlift.readers.contents import Contents, Variable, unit_clash
 from quadlift.readers.naming import PLAIN_TIME_NAME, TIME_NAME, name_and_unit
 from quadlift.readers.tables.cells import COMMENT, SEPARATORS, Lines, Rows, kind, split
 from quadlift.readers.tables.numbers import Column
@@ -54,6 +54,8 @@ def named_columns(columns: list[Column], header: list[str]) -> Contents:
     for i, (column, (name, unit)) in enumerate(zip(columns, headings, strict=False)):
         if not name and isinstance(column, Variable) and column.fault and _is_sparse(column):
             column = "a few notes beside the table"
+        if header and isinstance(column, Variable) and _is_row_index(column, name, i):
+            column = replace(column, role="spare")
         if not name:
             name = f"column {i}" if str(i) in given else str(i)
         if isinstance(column, Variable) and unit:
@@ -93,6 +95,13 @@ def with_stated_times(table: Contents, above: Lines, separator: str) -> Contents
     times = Variable((stated.get("start", 0) + stated["step"] * np.arange(count),), unit="s", role="times")
     skipped = {name: reason for name, reason in table.skipped.items() if name != "time"}
     return replace(table, variables={"time": times} | table.variables, skipped=skipped)
+
+
+def _is_row_index(column: Variable, name: str, place: int) -> bool:
+    """As pandas and R write it. It skips numbers where rows were dropped, so it need not count."""
+    values = np.asarray(column.runs[0])
+    is_unnamed = (not name and not place) or bool(re.fullmatch(r"Unnamed: 0(\.\d+)?", name))
+    return is_unnamed and not column.is_marked_time and values.dtype.kind == "f" and not (values % 1).any()
 
 
 def _is_sparse(column: Variable) -> bool:
@@ -163,7 +172,8 @@ def _joined_elements(columns: dict[str, Variable]) -> dict[str, Variable]:
     joined = {}
     for name, elements in arrays.items():
         shape = tuple(index + 1 for index in max(elements))
-        if shape and prod(shape) == len(elements) and sorted(elements) == list(np.ndindex(shape)):
+        is_full = prod(shape) == len(elements) and sorted(elements) == list(np.ndindex(shape))
+        if shape and is_full and not unit_clash(name, [columns[column] for column in elements.values()]):
             parts = [columns[elements[index]] for index in sorted(elements)]
             values = np.stack([np.asarray(part.runs[0]) for part in parts], axis=1).reshape(-1, *shape)
             fault = next((part.fault for part in parts if part.fault), None)

@@ -114,9 +114,9 @@ def _tagged(table: Contents) -> list[Block]:
     for name, variable in table.variables.items():
         heading, (stem, settings) = variable.repeats or name, settings_in(name)
         if settings:
-            blocks.setdefault(str(settings), {})[name_and_unit(stem)[0] or "states"] = name
+            blocks.setdefault(str(settings), {})[name_and_unit(stem)[0] or "values"] = name
         elif tag := _TAG.search(name):
-            blocks.setdefault(tag[1], {})[_TAG.sub("_", name).strip("_") or "states"] = name
+            blocks.setdefault(tag[1], {})[_TAG.sub("_", name).strip("_") or "values"] = name
         elif heading in counts:
             counts[heading] += 1
             blocks.setdefault(str(counts[heading]), {})[heading] = name
