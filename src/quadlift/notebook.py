@@ -58,6 +58,7 @@ def equations_html(model: Model) -> str:
     names += [
         f"{escape(n)} = {value:.6g}" for n, value in zip(layout.parameter_names, parameters, strict=True)
     ]
+    names = [*(_typeset(escape(state)) for state in model.added_states), *names]
     where = f"<p>with {', '.join(names)}</p>" if names else ""
     html = f'<div class="equations" style="font-family:Georgia,serif">{lines}{where}</div>'
     if model.latent_dim <= _LARGEST_OPEN:
@@ -66,6 +67,7 @@ def equations_html(model: Model) -> str:
 
 
 def _typeset(equation: str) -> str:
-    """Subscripts, squares and true minus signs, with line breaks only between terms."""
+    """Subscripts, powers and true minus signs, with line breaks only between terms."""
     text = re.sub(r"\b(d?)([zu])(\d+)", r"\1<i>\2</i><sub>\3</sub>", "&nbsp;".join(equation.split()))
-    return re.sub(r"&nbsp;([+-])", r" \1", text).replace("^2", "<sup>2</sup>").replace("-", "−")
+    text = re.sub(r"\^(\d+)", r"<sup>\1</sup>", text)
+    return re.sub(r"&nbsp;([+-])", r" \1", text).replace("-", "−")

@@ -62,6 +62,22 @@ def test_a_total_that_differs_between_runs_is_named_and_kept(tmp_path):
     assert model.summary.choices["conserved"].startswith("a + 2 b.")
     states = model.predict({"a": 1.8, "b": 0.02}, times).states
     np.testing.assert_allclose(states["a"] + 2 * states["b"], 1.84, rtol=1e-12)
+    stepped = model.decode(model.step(model.encode({"a": 1.8, "b": 0.02}), 5.0))
+    assert stepped["a"] + 2 * stepped["b"] == pytest.approx(1.84, rel=1e-12)
+    assert "in forecasts, steps and exports" in model.summary.choices["conserved"]
+
+
+def test_a_lifted_law_keeps_a_total_that_it_was_only_fitted_to():
+    def rate(_, x):
+        reacted = x[0] ** 2 / (1 + x[0]) - 0.3 * x[1]
+        return [-2 * reacted, reacted]
+
+    times = np.linspace(0, 6, 40)
+    runs = [solved(rate, [a, 0.1 * (a % 1)], times) for a in [1, 1.5, 2, 2.5, 3]]
+    model = ql.fit(ql.Dataset(runs, times), target_error=1e-3)
+    start = model.encode([1.8, 0.02])
+    totals = model.decode([start, model.step(start, 5.0)]) @ [1, 2]
+    assert model.lift and totals == pytest.approx(1.84, rel=1e-10)
 
 
 def test_the_mass_of_a_field_is_kept_by_a_model_too_small_to_hold_it():
@@ -69,6 +85,7 @@ def test_the_mass_of_a_field_is_kept_by_a_model_too_small_to_hold_it():
     runs = [mass + np.outer(np.exp(-times), np.cos(x)) for mass in (1, 1.02, 1.04, 1.06)]
     model = ql.fit(ql.Dataset(runs, [times] * 4), 1, training="opinf")
     assert "sum of states" in model.summary.choices["conserved"]
+    assert "only within the error" in model.summary.choices["conserved"]
     np.testing.assert_allclose(model.predict(runs[0][0] + 0.01, times).states.mean(axis=1), 1.01, rtol=1e-12)
 
 
@@ -121,3 +138,24 @@ def test_a_shifted_law_has_the_same_rates(seed):
 def test_sparse_bounded_dynamics_are_refused():
     with pytest.raises(OptionError, match="sparse"):
         ql.fit(ql.Dataset(np.sin(np.arange(20)), np.arange(20)), sparse=True, dynamics="bounded")
+
+
+def test_a_target_error_leaves_fewer_terms_that_still_meet_it():
+    def rate(_, s):
+        return [s[1], -s[0] - 0.2 * s[1] - 0.002 * s[0] ** 2]
+
+    times = np.arange(100) * 0.1
+    data = ql.Dataset([named("xv", solved(rate, [a, a % 0.4], times)) for a in (1, -0.7, 0.5, 1.3)], times)
+    exact, rough = (ql.fit(data, sparse=True, target_error=target) for target in (1e-5, 0.02))
+    assert terms_of(exact)[1] == pytest.approx({"x": -1, "v": -0.2, "x^2": -0.002}, rel=1e-3)
+    assert terms_of(rough)[1] == pytest.approx({"x": -1, "v": -0.2}, rel=0.02)
+    assert exact.summary.error < 1e-5 < rough.summary.error < 0.02
+
+
+def test_van_der_pol_comes_back_with_one_added_state():
+    times = np.arange(150) * 0.1
+    states = solved(lambda _, s: [s[1], 1.5 * (1 - s[0] ** 2) * s[1] - s[0]], [0.3, 0], times)
+    model = ql.fit(ql.Dataset(named("xv", states), times), sparse=True)
+    expected = [{"v": 1}, {"x": -1, "v": 1.5, "x^2 v": -1.5}]
+    assert terms_of(model) == [pytest.approx(row, rel=1e-3) for row in expected]
+    assert model.added_states == ["z3 = z1^2"]

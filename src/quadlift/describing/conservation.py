@@ -1,25 +1,42 @@
-"""Find the weighted sums of the state that stay constant along every run."""
+"""Find the weighted sums of the state that stay constant along every run, and build them into a model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import qr
 
 from quadlift.compression.scaling import FEW_CHANNELS
 from quadlift.describing.assembly import sample, scaled_rows
-from quadlift.describing.equations import written_sum
+from quadlift.dynamics.law import Law
+from quadlift.model.notation import written_sum
+from quadlift.selection.jobs import Result
 from quadlift.selection.study import Study
+from quadlift.training.candidate import Candidate
 
 _CONSTANT = 1e-6  # of the motion, which allows for single precision
 _GAP = 1000  # that parts a total from the faint end of a decaying spectrum
 _MOST_NAMED = 4
+_HARMLESS = 1.2  # times the score
 
 
-def conserved_totals(study: Study, is_linear: bool) -> tuple[np.ndarray | None, str]:
-    """The weights (totals, n) of the scaled state that forecasts must hold, and a sentence on them.
+class Totals(NamedTuple):
+    """`weights` (totals, n) are of the scaled state, and `differing` spans those that vary between runs."""
 
-    A decoder that `is_linear` in the snapshots holds a total by itself, if all runs share its value.
-    """
+    names: str
+    weights: np.ndarray
+    differing: np.ndarray
+    are_built_in: bool  # to the law and the compressed decoder
+
+    def note(self, is_compressed: bool) -> str:
+        if self.are_built_in and is_compressed:
+            return f"{self.names}. The model keeps that constant, in forecasts, steps and exports."
+        return f"{self.names}. Forecasts keep that constant; steps and exports do so only within the error."
+
+
+def conserved_totals(study: Study) -> Totals | None:
+    """Combinations of snapshots hold a total by themselves, if all runs share its value."""
     runs, layout = study.training.runs, study.data.layout
     number = np.arange(len(runs)).repeat([len(run.times) for run in runs])
     row = np.concatenate([np.arange(len(run.times)) for run in runs])
@@ -30,11 +47,47 @@ def conserved_totals(study: Study, is_linear: bool) -> tuple[np.ndarray | None, 
     changes = np.diff(states, axis=0)[np.diff(number[picked]) == 0]
     found = dict((_of_channels if layout.size <= FEW_CHANNELS else _of_fields)(study, changes))
     if not found:
-        return None, ""
+        return None
     weights = np.array(list(found.values()))
-    differs = (np.ptp(states @ weights.T, axis=0) > _CONSTANT * abs(weights).sum(axis=1)).any()
+    values = states @ weights.T
+    _, spreads, mixes = np.linalg.svd(values - values.mean(axis=0), full_matrices=False)
+    differing = mixes[spreads > _CONSTANT * np.sqrt(len(values)) * abs(weights).sum(axis=1).max()] @ weights
     names = "; ".join(list(found)[:_MOST_NAMED]) + "; and others" * (len(found) > _MOST_NAMED)
-    return weights if differs or not is_linear else None, f"{names}. Every forecast keeps that constant."
+    return Totals(names, weights, differing, not len(differing))
+
+
+def conserving(study: Study, final: Result) -> tuple[Candidate, Totals | None]:
+    """The same model with the data's totals built in, unless that harms it, as where it is too small."""
+    totals, candidate = conserved_totals(study), final.candidate
+    if not totals or totals.are_built_in or not isinstance(candidate.form, Law):
+        return candidate, totals
+    # A law should stay as sparse, but a linear one in modal form may have too few entries for that.
+    law = candidate.law
+    for free in [law.free, np.ones_like(law.free)][: 1 + (law.degrees.max() < 2)]:
+        with np.errstate(all="ignore"):
+            held = _holding(study, candidate, law._replace(free=free), totals.differing)
+            if study.validation.score(held).value <= _HARMLESS * final.value:
+                return held, totals._replace(are_built_in=True)
+    return candidate, totals
+
+
+def _holding(study: Study, candidate: Candidate, law: Law, totals: np.ndarray) -> Candidate:
+    """The decoder's totals become affine in the state, and the law loses all motion across their levels."""
+    table, output = study.validation.training.table, candidate.decoder.output
+    by_mode = study.compressed.modes @ totals.T
+    causes = np.c_[np.ones(len(table.row)), candidate.encode(table)]
+    slopes = np.linalg.lstsq(causes, table.coefficients @ by_mode)[0]
+    wanted = np.pad(slopes, ((0, len(output) - len(slopes)), (0, 0)))
+    output = output + (wanted - output @ by_mode) @ np.linalg.pinv(by_mode)
+    normals = np.linalg.qr(slopes[1:])[0] * law.free.T[:, :, None]
+    directions, sizes, _ = np.linalg.svd(normals, full_matrices=False)
+    directions *= sizes[:, None] > _CONSTANT
+    across = np.einsum("tik,tjk,jt->it", directions, directions, law.weights)
+    return replace(
+        candidate,
+        form=law._replace(weights=(law.weights - across) * law.free),
+        decoder=candidate.decoder._replace(output=output),
+    )
 
 
 def _of_channels(study: Study, changes: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

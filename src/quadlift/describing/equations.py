@@ -1,20 +1,18 @@
 """Carry a law of centred and scaled channels to the user's own names, units and origin."""
 
 import textwrap
-from collections import Counter
-from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from quadlift.dynamics.law import Law, padded
+from quadlift.model.notation import DIGITS, written_product, written_sum
 from quadlift.selection.study import Study
 from quadlift.training.candidate import Candidate
 
 _FARTHEST_ORIGIN = 20  # in units of a variable's spread; powers of one that lies further off are all alike
 _ROWS = 400
-_DIGITS = 5
 
 
 class Variables(NamedTuple):
@@ -60,13 +58,10 @@ class Variables(NamedTuple):
             f"({name} {'-' if origin > 0 else '+'} {abs(origin):.15g})" if origin else name
             for name, origin in zip(self.names, self.origin, strict=True)
         ]
-        terms = [
-            " ".join(symbols[i - 1] + f"^{power}" * (power > 1) for i, power in Counter(term).items())
-            for term in law.monomials
-        ]
+        terms = [written_product(term, symbols) for term in law.monomials]
         sizes = np.r_[1, self.scale][law.factors].prod(axis=1)
         for direction, harmonic in product(law.directions, range(1, 1 + law.harmonics)):
-            shows = abs(direction) > 10.0**-_DIGITS * abs(direction).max()
+            shows = abs(direction) > 10.0**-DIGITS * abs(direction).max()
             angle = written_sum(harmonic * direction * shows / self.scale[: self.states], symbols)
             terms += [f"cos({angle})", f"sin({angle})"]
         sizes = np.pad(sizes, (0, len(terms) - len(sizes)), constant_values=1)
@@ -75,19 +70,6 @@ class Variables(NamedTuple):
             f"d{name}/dt = {written_sum(row, terms)}" for name, row in zip(self.names, rates, strict=False)
         )
         return "\n".join(textwrap.fill(line, 100, subsequent_indent=" " * 9) for line in lines)
-
-
-def written_sum(weights: Iterable[float], terms: Iterable[str]) -> str:
-    """Without the terms that have no weight, and without factors of one."""
-    parts = []
-    for weight, term in zip(weights, terms, strict=False):
-        if weight:
-            factor = f"{abs(weight):.{_DIGITS}g}"
-            parts += [
-                "-" if weight < 0 else "+",
-                term if term and factor == "1" else f"{factor} {term}".strip(),
-            ]
-    return " ".join(parts).removeprefix("+ ") or "0"
 
 
 def shifted(law: Law, shift: np.ndarray) -> Law:

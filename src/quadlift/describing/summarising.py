@@ -8,7 +8,7 @@ import numpy as np
 from quadlift.autoencoders.compressed import CompressedDecoder
 from quadlift.describing.assembly import encodings, measured_ranges, without_faint_modes
 from quadlift.describing.assessment import Squares, of_mean, of_persistence
-from quadlift.describing.conservation import conserved_totals
+from quadlift.describing.conservation import Totals
 from quadlift.describing.expectation import expected
 from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
@@ -30,6 +30,7 @@ class Outcome(NamedTuple):
     afterwards: str  # what became of the held-out data
     escapes: int
     choices: dict[str, str]
+    totals: Totals | None
     trials: tuple[Trial, ...] = ()
     centre: np.ndarray | None = None  # of the trapping ball
     equations: str = ""
@@ -55,9 +56,9 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
         replay.error > noise / 3
     )  # what a model reproduces was not noise
     expectation = expected(study, model, latent, held_out, replay, noise)
-    totals, conserved = conserved_totals(study, isinstance(model.decoder, CompressedDecoder))
+    totals, is_compressed = outcome.totals, isinstance(model.decoder, CompressedDecoder)
     notes = {
-        "conserved": conserved,
+        "conserved": totals and totals.note(is_compressed),
         "gaps": gaps,
         "target": target
         and expectation.error > target
@@ -95,7 +96,9 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
         equations=outcome.equations,
     )
     parts: dict[str, Any] = {field.name: getattr(model, field.name) for field in fields(model)}
-    parts |= {"ranges": ranges, "bands": expectation.bands, "totals": totals}
+    parts |= {"ranges": ranges, "bands": expectation.bands}
+    if totals and (len(totals.differing) or not is_compressed):
+        parts["totals"] = totals.weights
     if outcome.centre is not None:
         largest_drive = abs(model.dynamics.standardise(ranges.drive)).max(axis=0)
         if np.isinf(radius := trapping_radius(model.dynamics.weights, outcome.centre, largest_drive)):

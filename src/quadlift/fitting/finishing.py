@@ -6,6 +6,7 @@ import numpy as np
 
 from quadlift.describing.assembly import from_candidate
 from quadlift.describing.assessment import of_candidate
+from quadlift.describing.conservation import conserving
 from quadlift.describing.summarising import Outcome
 from quadlift.families.bounded import BOUNDED, in_energy_frame
 from quadlift.families.opinf import OPINF
@@ -25,13 +26,14 @@ _LONGEST_CHECK = 3000  # time units
 
 def finish(found: Found, options: Options, work: Work) -> Outcome:
     study, decoding = found.study, choose_decoder(found, options, work)
-    sparse = sparsest(found, decoding.winner) if options.sparse else None
+    sparse = sparsest(found, decoding.winner, options.target_error or 0) if options.sparse else None
     if sparse and not decoding.is_coordinate:
         squares = of_candidate(study, sparse.winner.candidate, study.validation.held_out)
         decoding = decoding._replace(winner=sparse.winner, squares=squares)
     winner = decoding.winner
     final = sparse.final if sparse else refitted(found, winner, _BY_NAME[winner.candidate.family])
-    candidate, centre = in_energy_frame(final.candidate)
+    candidate, totals = conserving(study, final)
+    candidate, centre = in_energy_frame(candidate)
     model, decoder = from_candidate(study, candidate, options.latent_dim), None
     if centre is not None:  # spare states rest at one
         centre = np.pad(centre, (0, model.latent_dim - len(centre)), constant_values=1)
@@ -65,6 +67,7 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         afterwards,
         validation.escapes(candidate, min(10 * validation.training.table.longest, _LONGEST_CHECK)),
         {topic: text for topic, text in choices.items() if text},
+        totals,
         ()
         if options.latent_dim
         else _trials(found, Trial(model.latent_dim, candidate.family, decoding.squares.error)),

@@ -5,6 +5,7 @@ import numpy as np
 from quadlift.data import Dataset
 from quadlift.describing.assembly import encodings, from_parts
 from quadlift.describing.assessment import Squares, of_decoder
+from quadlift.describing.conservation import conserved_totals
 from quadlift.describing.summarising import Outcome
 from quadlift.dynamics.law import Law
 from quadlift.dynamics.stepping import roll
@@ -49,4 +50,5 @@ def as_in_the_paper(study: Study, options: Options, work: Work) -> Outcome:
         "It never trained on that data.",
         count_escapes(law, latent, drive, record.input_count, 10 * validation.training.table.longest),
         {"kind": "the paper's convolutional autoencoder and one-step training."},
+        conserved_totals(study),
     )

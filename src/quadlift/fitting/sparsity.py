@@ -23,7 +23,7 @@ from quadlift.training.refinement import Refined, refine, simplified
 _ROWS, _STEPS = 1600, 8
 _LONGEST_ROUND = 20.0  # seconds of work; a law that takes more has too many terms to read
 _AS_WELL = 1.5  # times the winner's score, beyond a standard error
-_STRICTNESS = 2 * 4.0 ** np.arange(12)  # what a term must be worth, in independent values, round by round
+_STRICTNESS = 2 * 4.0 ** np.arange(30)  # what a term must be worth, in independent values, round by round
 
 
 class Sparse(NamedTuple):
@@ -39,11 +39,11 @@ class _Fitted(NamedTuple):
     result: Result
 
 
-def sparsest(found: Found, winner: Result) -> Sparse | None:
+def sparsest(found: Found, winner: Result, target: float) -> Sparse | None:
     """A law of the user's own channels is preferred, as only that can be read."""
     for start in (*_readable(found, winner), winner):
         variables = Variables.of(found.study, start.candidate)
-        pruning = _Pruning(found, winner, variables)
+        pruning = _Pruning(found, winner, variables, target * found.study.spread)
         if kept := pruning.fewest(_from_origin(start.candidate, variables)):
             final = pruning.on_everything(kept)
             equations = variables.equations(final.refined.candidate.law) if variables else ""
@@ -65,8 +65,8 @@ def _readable(found: Found, winner: Result) -> list[Result]:
 
 
 class _Pruning:
-    def __init__(self, found: Found, winner: Result, variables: Variables | None) -> None:
-        self._found, self._winner = found, winner
+    def __init__(self, found: Found, winner: Result, variables: Variables | None, target: float) -> None:
+        self._found, self._winner, self._target = found, winner, target
         self._drive_shift = variables.drive_shift if variables else np.zeros(found.task.record.drive_count)
 
     def fewest(self, candidate: Candidate) -> _Fitted | None:
@@ -88,10 +88,12 @@ class _Pruning:
         return self._fitted(candidate, self._plan(candidate, self._found.study.everything)[0]) or kept
 
     def _fitted(self, candidate: Candidate, problem: Shooting) -> _Fitted | None:
-        """After refining, if it then forecasts about as well as the winner."""
+        """After refining, if it then meets the target or, where the winner does not, does about as well."""
         best = min(self._refined(candidate, problem), key=lambda one: one.result.value, default=None)
         if best is None:
             return None
+        if max(self._winner.value, self._winner.score.held_out) <= self._target:
+            return best if max(best.result.value, best.result.score.held_out) <= self._target else None
         limit = _AS_WELL * self._winner.value * np.exp(self._winner.score.standard_error(best.result.score))
         return best if best.result.value <= max(limit, 10 * EXACT) else None
 

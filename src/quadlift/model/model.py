@@ -13,6 +13,7 @@ from quadlift.data import Dataset
 from quadlift.errors import DataError
 from quadlift.model import archive
 from quadlift.model.forecaster import Forecaster
+from quadlift.model.notation import added_states
 from quadlift.model.summary import Summary
 from quadlift.work import saving
 
@@ -35,6 +36,11 @@ class Model(Forecaster):
     @cached_property
     def horizon(self) -> float:
         return self.summary.horizon or np.inf
+
+    @property
+    def added_states(self) -> list[str]:
+        """What each state of a constructed lift stands for, such as "z3 = z1^2"."""
+        return added_states(self)
 
     def filter(
         self,
@@ -74,7 +80,11 @@ class Model(Forecaster):
         where = f"\nwith {', '.join(names)}" if names else ""
         system = self.dynamics.system(parameters)
         is_short = self.latent_dim <= _MOST_EQUATIONS and system.term_count <= _MOST_TERMS
-        return f"{self!r}\n\n{system if is_short else system.outline()}{where}\n\n{self.summary}"
+        equations = str(system) if is_short else system.outline()
+        if self.lift:
+            added = self.added_states if is_short else ["model.added_states says what the added ones are."]
+            equations = "\n".join([equations, *added])
+        return f"{self!r}\n\n{equations}{where}\n\n{self.summary}"
 
     def __repr__(self) -> str:
         return f"<quadlift model: {self.layout.size} values a snapshot, latent size {self.latent_dim}>"

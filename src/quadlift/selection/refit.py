@@ -1,5 +1,7 @@
 """Train the winner, with its own settings, on everything."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from quadlift.families.family import Family
@@ -29,7 +31,11 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
         job = Job((candidate,), validation, problem, _STEPS, (found.task.seed,), strictness=0.0)
     else:
         starts = family.propose(found.task._replace(record=record, size=candidate.base_dim))
-        twin = next((twin for start in starts for twin in start if twin.settings == candidate.settings), None)
+        twin = None
+        with suppress(np.linalg.LinAlgError):
+            twin = next(
+                (one for start in starts for one in start if one.settings == candidate.settings), None
+            )
         if twin is None:
             return winner
         job = Job((twin,), validation)
