@@ -237,3 +237,9 @@ def test_a_start_on_a_reversed_grid_is_matched_by_coordinate(quadlift, extra):
     field[:, ::-1].expand_dims(extra, axis=[1] * len(extra)).to_netcdf("run.nc")
     assert quadlift("predict m.quadlift --start run.nc --out f.npz --until 2").status == 0
     np.testing.assert_allclose(written()[1], field, atol=1e-8)
+
+
+def test_an_empty_list_of_positions_is_refused(quadlift, save):
+    save(model_of())
+    outcome = quadlift("predict m.quadlift --start run.npz --until 1 --out f.npz --at ''")
+    assert outcome.status == 1 and "--at takes positions" in outcome.err

@@ -1,6 +1,7 @@
 """A column's unit is held against the model's, however the file reaches it."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from quadlift.data import Dataset
@@ -63,3 +64,18 @@ def test_elements_in_different_units_stay_apart(table):
     layout = read(table("t,x[0] [K],x[1] [m],x[2] [K],x[3] [K]")).layout
     assert layout.fields[0].unit is None
     assert [layout.unit_of(name) for name in layout.fields[0].channel_names] == ["K", "m", "K", "K"]
+
+
+@pytest.mark.parametrize("header", ["t,a [K],b (m),u [l/s],k", "t,x[0],x[1],u,k"])
+def test_a_model_of_a_pandas_table_reads_the_same_file(table, header):
+    frame = pd.read_csv(table(header), index_col="t")
+    data = Dataset(frame.iloc[:, [3, 0, 1]], inputs=frame.iloc[:, [2]])
+    run = read(table(header), like=data.layout)[0]
+    np.testing.assert_array_equal(run.states, data[0].states)
+    np.testing.assert_array_equal(run.inputs, data[0].inputs)
+
+
+def test_a_unit_in_a_models_name_counts(table):
+    data = Dataset(pd.read_csv(table("t,a [K],b,u,k"), index_col="t"))
+    with pytest.raises(DataError, match="in K, but it is in degC"):
+        read(table("t,a [degC],b,u,k"), like=data.layout)

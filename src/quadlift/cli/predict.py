@@ -119,8 +119,9 @@ def _positions(at: str) -> "np.ndarray":
 
     try:
         rows = at if os.path.exists(at) else at.split(";")
-        return np.loadtxt(rows, delimiter=",", ndmin=2, encoding="utf-8-sig")
-    except (OSError, ValueError) as failure:
+        with warnings.catch_warnings(action="error", category=UserWarning):  # there are none
+            return np.loadtxt(rows, delimiter=",", ndmin=2, encoding="utf-8-sig")
+    except (OSError, ValueError, UserWarning) as failure:
         raise OptionError(
             f'--at takes positions such as "0.1,0.2;0.3,0.4", or a CSV file of them; got {at!r}: {failure}'
         ) from None

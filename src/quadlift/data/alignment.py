@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift.data.arrays import WHOLE, Arrangement
 from quadlift.data.field import Field
-from quadlift.data.units import check_same_unit
+from quadlift.data.units import check_same_unit, split_unit
 from quadlift.errors import DataError
 from quadlift.names import listed
 
@@ -74,14 +74,21 @@ def arrangement(ours: Field, theirs: Field, spare: bool = False) -> Arrangement:
 
 
 def _places(expected: Sequence[str], given: Sequence[str]) -> list[int | None]:
-    """The one entry of `given` that is spelled like each name, or else the one that is but for case."""
+    """The one entry of `given` that is spelled like each name, or else but for case, or but for its unit.
+
+    A table's "speed [m/s]" keeps its unit in pandas, and is "speed" once `read` has taken the unit out.
+    """
 
     def index(names: Sequence[str]) -> dict[str, int]:
         counts = Counter(names)
         return {name: place for place, name in enumerate(names) if counts[name] == 1}
 
     exact, folded = index(given), index([name.casefold() for name in given])
-    return [exact.get(name, folded.get(name.casefold())) for name in expected]
+    places = [exact.get(name, folded.get(name.casefold())) for name in expected]
+    return [
+        exact.get(split_unit(name)[0]) if place is None else place
+        for name, place in zip(expected, places, strict=True)
+    ]
 
 
 def _is_nameless(names: Sequence[str], what: str) -> bool:

@@ -16,7 +16,7 @@ from quadlift.data.columns import in_order
 from quadlift.data.description import Mesh
 from quadlift.data.field import Field
 from quadlift.data.labelled import aligned, library_of
-from quadlift.data.units import check_same_unit, unit_in
+from quadlift.data.units import check_same_unit, split_unit, unit_in
 from quadlift.errors import DataError
 
 
@@ -102,8 +102,8 @@ class Layout:
         return states if self.named else states[self.fields[0].name]
 
     def unit_of(self, name: str) -> str | None:
-        """Of an input, a parameter or a channel."""
-        return unit_in(self.column_units, name)
+        """Of an input, a parameter or a channel: as its file gave it, or from a name like "speed [m/s]"."""
+        return unit_in(self.column_units, name) or split_unit(name)[1]
 
     def by_field(self, states: Any) -> dict[str, Any]:
         """States in the user's form, as a mapping even if that is one array."""

@@ -1,4 +1,4 @@
-"""Whether two spellings name one unit. Nothing is ever converted."""
+"""The unit in a name, and whether two spellings name one unit. Nothing is ever converted."""
 
 import re
 from collections import Counter
@@ -18,7 +18,19 @@ _SYMBOLS = {
     "N": r"newtons?",
     "%": r"percent",
 }
+# "x(t)" and "u[3]" are names; a unit in round brackets needs a space before it, unless it is a time's.
+_UNIT = re.compile(
+    r"(.+?)(?:\s*\[(?![\d,]+\])(.*)\]|\s+\[(.*)\]|(?:\s+|(?<=(?i:time))|(?<=^t))\(((?:[^()]|\([^()]*\))*)\))"
+)
 _FACTOR = re.compile(r"(/?)\s*([^\s\d/*.·^()+-]+|\d[\d.]*(?:e[-+]?\d+)?)(?:\^|\*\*)?([-+]?\d+)?")
+
+
+def split_unit(name: str) -> tuple[str, str | None]:
+    """Take "speed [m/s]" or "time (s)" apart."""
+    match = _UNIT.fullmatch(name)
+    if not match or "," in (match[4] or ""):  # such as "Point: (0, 1)"
+        return name, None
+    return match[1], match[2] or match[3] or match[4]
 
 
 def same_unit(first: str, second: str) -> bool:

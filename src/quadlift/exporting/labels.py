@@ -1,6 +1,5 @@
 """Which values of a snapshot an export puts out, and what they and the drive are called."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
@@ -57,14 +56,14 @@ def output_labels(layout: Layout, entries: np.ndarray) -> list[Label]:
         for entry, part, index in zip(wanted.tolist(), parts, indices, strict=True):
             name = _cell_name(field, index, len(layout.fields) == 1) + (".re", ".im")[part] * field.is_complex
             channel = field.channel_names[index[-1]] if field.channel_names else name
-            labels[entry] = Label(name, field.unit or _unit_of(channel, layout))
+            labels[entry] = Label(name, field.unit or layout.unit_of(channel))
     return [labels[entry] for entry in entries.tolist()]
 
 
 def drive_labels(layout: Layout) -> tuple[list[Label], list[Label]]:
     """Those of the inputs, and of the parameters."""
     inputs, parameters = (
-        [Label(name, _unit_of(name, layout)) for name in names]
+        [Label(name, layout.unit_of(name)) for name in names]
         for names in (layout.input_names, layout.parameter_names)
     )
     return inputs, parameters
@@ -76,12 +75,6 @@ def distinct(names: Iterable[str], legal: Callable[[str], str]) -> list[str]:
     for name in map(legal, names):
         found[unused(name, found)] = None
     return list(found)
-
-
-def _unit_of(name: str, layout: Layout) -> str | None:
-    """From a name like "speed [m/s]", or as its file gave it."""
-    found = re.search(r" \[([^][]+)\]$", name)
-    return found[1] if found else layout.unit_of(name)
 
 
 def _cell_name(field: Field, index: list[int], is_alone: bool) -> str:

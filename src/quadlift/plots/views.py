@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from quadlift.data import Field, Layout
+from quadlift.data.units import unit_in
 from quadlift.evaluation.scoring import channel_names
 from quadlift.plots import raster
 from quadlift.plots.style import with_unit
@@ -54,7 +55,7 @@ def _all_views(layout: Layout) -> Iterator[View]:
     for field in layout.fields:
         if not (names := channel_names(field)):
             yield from _pictures(field, layout)
-        units = [field.unit or layout.unit_of(name) for name in names]
+        units = [field.unit or unit_in(layout.column_units, name) for name in names]
         for part, first in _parts(field, layout):
             lines += [(with_unit(name + part, units[i]), first + i) for i, name in enumerate(names)]
     for first in range(0, len(lines), _LINES_A_VIEW):

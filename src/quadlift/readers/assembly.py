@@ -75,8 +75,9 @@ def _check_units(choices: list[Choice]) -> None:
 
 def _dataset(choice: Choice, parameters: Any, options: Options, load: bool) -> Dataset:
     variables, like = choice.contents.variables, options.like
+    joins_arrays = like and len(choice.states) > 1  # u[0], u[1] and v are a model's three channels
     are_columns = choice.contents.columns and all(
-        choice.axes[name] == 0 and len(variables[name].shape) == 1 for name in choice.states
+        choice.axes[name] == 0 and (joins_arrays or len(variables[name].shape) == 1) for name in choice.states
     )
     are_channels = all(variables[name].role == "channel" for name in choice.states)
     if (are_columns or are_channels) and not (like and like.named):

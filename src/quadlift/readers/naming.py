@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from quadlift.data.units import split_unit
+
 # A capital T, as in T1 or T_out, is more often a temperature.
 TIME_NAME = re.compile(
     r"t|tt|ts|tout|t_(s|sec|ms)|t ?/ ?\w+|[tT][_ ]?(span|vec|vals?|values|eval|grid|data|star|train|test|all)"
@@ -23,10 +25,6 @@ COUNTER_NAME = re.compile(
 RUN_WORD = r"run|exp(?:eriment)?|trial|traj(?:ectory)?|episode|case|sim(?:ulation)?|member|reali[sz]ation"
 RUN_NAME = re.compile(rf"(?i)({RUN_WORD}){_NUMBERED}")
 
-# "x(t)" and "u[3]" are names; a unit in round brackets needs a space before it, unless it is a time's.
-_UNIT = re.compile(
-    r"(.+?)(?:\s*\[(?![\d,]+\])(.*)\]|\s+\[(.*)\]|(?:\s+|(?<=(?i:time))|(?<=^t))\(((?:[^()]|\([^()]*\))*)\))"
-)
 _DECIMAL = re.compile(r"((?:(?<![^_=/ ])-)?\d+(?:\.\d+)?(?:[eE][-+]\d+)?)")  # as %g prints it
 _SETTING = re.compile(
     r"(?:^|(?<=[@,;]))\s*(?:\d+: )?([^\W\d][\w.]*) ?= ?([-+]?\d+\.?\d*(?:[eE][-+]?\d+)?)"
@@ -36,11 +34,8 @@ _WHOLE = re.compile(r"(\d+)")
 
 
 def name_and_unit(heading: str) -> tuple[str, str | None]:
-    heading = re.sub(r"^'(?=[-+=@])", "", heading.strip())  # the mark that keeps a spreadsheet from computing
-    match = _UNIT.fullmatch(heading)
-    if not match or "," in (match[4] or ""):  # such as "Point: (0, 1)"
-        return heading, None
-    return match[1], match[2] or match[3] or match[4]
+    """Without the mark that keeps a spreadsheet from computing a heading."""
+    return split_unit(re.sub(r"^'(?=[-+=@])", "", heading.strip()))
 
 
 def settings_in(heading: str) -> tuple[str, dict[str, float]]:
