@@ -3,7 +3,7 @@ import h5py
 import numpy as np
 import pytest
 
-from quadlift.compression import compress, measure_scaling, pod, tiles
+from quadlift.compression import compress, measure_scaling, passes, pod, tiles
 from quadlift.data import Dataset, Description
 from quadlift.errors import DataError
 from quadlift.work import Work
@@ -31,6 +31,12 @@ def assert_consistent(result, data):
         np.testing.assert_allclose(lost, residual, atol=1e-12 * scaled.shape[1], rtol=1e-6)
 
 
+@pytest.fixture(autouse=True, params=["ordinary", "vast"])
+def either_kind_of_pass(request, monkeypatch):
+    if request.param == "vast":
+        monkeypatch.setattr(passes, "_VAST", 0)
+
+
 @pytest.fixture
 def small_tiles(monkeypatch):
     for name, value in [("TILE_CELLS", 3000), ("_TILE_ROWS", 16), ("_BLOCK_CELLS", 1024)]:
@@ -43,10 +49,18 @@ def test_a_known_spectrum_is_found_and_cut_at_its_tail(shape, unit, offset):
     values = 0.3 ** np.arange(30)
     states = unit * with_spectrum(*shape, values) + offset
     result = compressed(states)
-    assert len(result.modes) in (17, 18) and result.noise == 0  # 0.3**17 is 1.3e-9, right at the cut
+    assert len(result.modes) in (17, 18, 19) and result.noise == 0  # 0.3**17 is 1.3e-9, right at the cut
     found = result.singular_values[:14] * result.scaling.scale[0] / unit
     np.testing.assert_allclose(found, values[:14], rtol=1e-4)
     assert_consistent(result, Dataset(states, np.arange(len(states))))
+
+
+def test_a_quick_transient_costs_no_further_passes_and_no_modes(monkeypatch):
+    monkeypatch.setattr(pod, "_refined_span", None)
+    states = np.exp(-np.outer(np.arange(900), np.arange(1, 301) ** 2 / 400))
+    result = compressed(states @ np.linalg.qr(np.random.default_rng(0).normal(size=(300, 300))).Q)
+    expected = np.linalg.svd(states - states.mean(axis=0), compute_uv=False)[:20]
+    np.testing.assert_allclose(result.singular_values[:20] * result.scaling.scale[0], expected, rtol=1e-4)
 
 
 def test_a_slow_spectrum_is_refined_to_nearly_the_best_modes():

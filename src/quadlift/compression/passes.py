@@ -5,6 +5,7 @@ never copied whole and each job is sent only its own part.
 """
 
 import math
+import mmap
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,8 @@ from quadlift.work import Work
 
 _JOBS = 16
 _PARTIAL_SUM_BYTES = 800e6
+_VAST = 1e8  # values, whose passes are worth compiling kernels for
+_MOST_SWEPT_VECTORS = 48  # with more, matrix products are quicker
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +48,7 @@ class Passes:
         self.data, self.work = data, work
         self.rows, self.size = sum(map(len, data)), data.layout.size
         self.training = np.ones(self.rows, bool) if training is None else training
-        self.strips = tiles.cut_strips(data)
+        self.strips, self.is_vast = tiles.cut_strips(data), self.rows * self.size > _VAST
         self._local = not (work.cluster_threads and tiles.can_travel(data))
         # Every group of rows holds its own partial sums, as large as the result.
         groups = min(_JOBS / len(self.strips), _PARTIAL_SUM_BYTES // (8 * (vectors + 1) * self.size))
@@ -57,17 +60,15 @@ class Passes:
         """`weights` is (rows, vectors), and `precision` that of the products. Every value is checked."""
         # Measuring from one snapshot keeps a large offset from cancelling the variance.
         origin = self.data[0].flat(slice(0, 1))[0].astype(precision)
+        add = _sum_rows_once if self.is_vast and (np.count_nonzero(weights, axis=1) == 1).all() else _sum_rows
         weights = np.column_stack([weights, self.training]).astype(precision, copy=False)
-        jobs = [partial(_sum_rows, job, origin[job.strip.columns], weights[job.rows]) for job in self._jobs]
-        sums: list[np.ndarray] = []
+        jobs = [partial(add, job, origin[job.strip.columns], weights[job.rows]) for job in self._jobs]
+        sums = [_returnable_zeros(weights.shape[1], strip.width) for strip in self.strips]
         squares, shift = np.zeros(self.size), np.empty(self.size)
         with closing(self.work.stream(jobs, label, local=self._local)) as results:
             for job, (part, part_squares) in zip(self._jobs, results, strict=True):
                 squares[job.strip.columns] += part_squares
-                if job.strip_index == len(sums):
-                    sums.append(np.require(part, requirements="W"))
-                else:
-                    sums[-1] += part
+                sums[job.strip_index] += part
         count = self.training.sum()
         mean_weights = weights[:, :-1].sum(axis=0, dtype=np.float64) / count
         for strip, part in zip(self.strips, sums, strict=True):
@@ -80,7 +81,7 @@ class Passes:
     def project(self, scaling: Scaling, basis: list[np.ndarray], label: str) -> Projection:
         jobs = [
             partial(
-                _project_rows,
+                _project_few if self.is_vast and len(basis[0]) <= _MOST_SWEPT_VECTORS else _project_rows,
                 job,
                 scaling.mean[job.strip.columns],
                 scaling.scale[job.strip.columns],
@@ -96,6 +97,11 @@ class Passes:
         return Projection(coefficients, squares)
 
 
+def _returnable_zeros(rows: int, columns: int) -> np.ndarray:
+    """Their memory goes back to the system when they are freed, where the C library would hold on to it."""
+    return np.frombuffer(mmap.mmap(-1, 8 * rows * columns)).reshape(rows, columns)
+
+
 def _sum_rows(job: tiles.Job, origin: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sums, squares = np.zeros((weights.shape[1], len(origin))), np.zeros(len(origin))
     with np.errstate(invalid="ignore", over="ignore", under="ignore"):
@@ -107,11 +113,30 @@ def _sum_rows(job: tiles.Job, origin: np.ndarray, weights: np.ndarray) -> tuple[
             if not 1e-30 < part.min() <= part.max() < np.inf:
                 # Either float32 cannot hold the squares, or a NaN or an infinity has reached them.
                 part = np.einsum("ij,ij->j", block, block, dtype=np.float64)
-                if not np.isfinite(part).all():
-                    job.check()
-                    raise DataError(f"{job.strip.field.name} is too large to square. Use larger units.")
+                _check_squares(job, part)
             squares[columns] += part
     return sums, squares
+
+
+def _sum_rows_once(job: tiles.Job, origin: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `_sum_rows`, where each row enters one sum beside the last."""
+    from quadlift.compression.sweeps import add_rows
+
+    sums, squares = np.zeros((weights.shape[1], len(origin))), np.zeros(len(origin))
+    origin, weights = origin.astype(float), weights.astype(float)
+    factors, counts = weights[:, :-1].sum(axis=1), weights[:, -1].copy()
+    targets = abs(weights[:, :-1]).argmax(axis=1)
+    for rows, tile in job.read():
+        add_rows(_floats(tile), origin, targets[rows], factors[rows], counts[rows], sums, squares)
+        del tile
+        _check_squares(job, squares)
+    return sums, squares
+
+
+def _check_squares(job: tiles.Job, squares: np.ndarray) -> None:
+    if not np.isfinite(squares).all():
+        job.check()
+        raise DataError(f"{job.strip.field.name} is too large to square. Use larger units.")
 
 
 def _project_rows(
@@ -127,3 +152,21 @@ def _project_rows(
         coefficients[rows] += block @ basis[:, columns].T
         squares[rows] += np.vecdot(block, block)
     return coefficients / common, squares / common**2
+
+
+def _project_few(
+    job: tiles.Job, mean: np.ndarray, scale: np.ndarray, basis: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    from quadlift.compression.sweeps import project_rows
+
+    count = job.rows.stop - job.rows.start
+    coefficients, squares = np.zeros((count, len(basis))), np.zeros(count)
+    for rows, tile in job.read():
+        project_rows(_floats(tile), mean, 1 / scale, _floats(basis), coefficients[rows], squares[rows])
+        del tile
+    return coefficients, squares
+
+
+def _floats(values: np.ndarray) -> np.ndarray:
+    """In one of the two types that kernels take."""
+    return np.ascontiguousarray(values, np.float32 if values.dtype == np.float32 else np.float64)

@@ -128,6 +128,10 @@ def _first_span(passes: Passes, vectors: int) -> _Span:
         weights = random.uniform(-1, 1, (passes.rows, 1))  # for the mark alone
     elif vectors == passes.rows:
         weights = np.eye(vectors)
+    elif passes.is_vast:  # each row enters one sum, and its neighbours others (Clarkson and Woodruff, 2013)
+        targets = random.random((-(-passes.rows // vectors), vectors)).argsort().ravel()[: passes.rows]
+        weights = np.eye(vectors)[targets]
+        weights *= random.uniform(1, 2, (passes.rows, 1)) * random.choice([-1, 1], (passes.rows, 1))
     else:
         weights = random.uniform(-1, 1, (passes.rows, vectors))
     is_complete = vectors in (passes.rows, passes.size)
@@ -183,11 +187,8 @@ def _truncate(
     remainder = projection.coefficients - coefficients @ rotation
     lost = outside + np.vecdot(remainder, remainder)
     modes = np.empty((rank, passes.size))
-    for strip, part in zip(passes.strips, span.basis, strict=True):
-        if isinstance(strip.columns, slice):
-            np.matmul(rotation, part, out=modes[:, strip.columns])
-        else:
-            modes[:, strip.columns] = rotation @ part
+    for strip in passes.strips:  # there may be no room for both the basis and the modes
+        modes[:, strip.columns] = rotation @ span.basis.pop(0)
     scaling, starts = span.measured.scaling, list(itertools.accumulate(map(len, passes.data)))[:-1]
     key = parts.digest([context, scaling, coefficients, lost])
     by_run = np.split(coefficients, starts), np.split(lost, starts)

@@ -42,20 +42,24 @@ class Job:
     rows: slice
     tiles: tuple[tuple[Run, slice], ...]
 
-    def blocks(self, origin: np.ndarray) -> Iterator[tuple[slice, slice, np.ndarray]]:
-        """Yield the job's (rows, columns, values minus `origin`, in its type). Each overwrites the last."""
-        top, buffer = 0, np.empty(_BLOCK_CELLS, origin.dtype)
+    def read(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield each tile's rows within the job, and its values. Let go of those before the next."""
+        top = 0
         for done, (run, rows) in enumerate(self.tiles):
             report(done / len(self.tiles))
-            tile = _read(self.strip, run, rows)
+            yield slice(top, top := top + rows.stop - rows.start), _read(self.strip, run, rows)
+
+    def blocks(self, origin: np.ndarray) -> Iterator[tuple[slice, slice, np.ndarray]]:
+        """Yield the job's (rows, columns, values minus `origin`, in its type). Each overwrites the last."""
+        buffer = np.empty(_BLOCK_CELLS, origin.dtype)
+        for rows, tile in self.read():
             height = min(len(tile), max(2 * _TILE_ROWS, _BLOCK_CELLS // self.strip.width))
             width = _BLOCK_CELLS // height
             for i, j in itertools.product(range(0, len(tile), height), range(0, tile.shape[1], width)):
                 raw = tile[i : i + height, j : j + width]
                 block = buffer[: raw.size].reshape(raw.shape)
                 np.subtract(raw, origin[j : j + width], out=block)
-                yield slice(top + i, top + i + len(block)), slice(j, j + width), block
-            top += len(tile)
+                yield slice(rows.start + i, rows.start + i + len(block)), slice(j, j + width), block
             del tile, raw
 
     def check(self) -> None:

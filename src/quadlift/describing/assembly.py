@@ -120,6 +120,9 @@ def sample(study: Study, eligible: np.ndarray) -> np.ndarray:
 
 def scaled_rows(study: Study, runs: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The full states at these rising rows of these runs."""
-    groups = np.split(np.arange(len(runs)), np.flatnonzero(np.diff(runs)) + 1)
-    flat = np.concatenate([study.data[int(runs[group[0]])].flat(rows[group]) for group in groups])
-    return study.compressed.scaling.apply(flat)
+    scaled = np.empty((len(rows), study.data.layout.size))
+    step = max(1, _SAMPLED_VALUES // scaled.shape[1])
+    ends = np.union1d(np.flatnonzero(np.diff(runs)) + 1, np.arange(step, len(rows), step))
+    for group in np.split(np.arange(len(rows)), ends):
+        scaled[group] = study.compressed.scaling.apply(study.data[int(runs[group[0]])].flat(rows[group]))
+    return scaled
