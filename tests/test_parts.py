@@ -1,6 +1,7 @@
 import io
 import json
 import math
+import weakref
 import zipfile
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -122,3 +123,11 @@ def test_under_a_schema_classes_and_fields_can_be_renamed_and_added():
     assert blade.values is WEIGHTS and blade[1:] == (2.0, "green")
     with pytest.raises(LookupError, match="no record for Leaf"):
         parts.pack(Leaf(WEIGHTS), after)
+
+
+def test_packing_does_not_keep_arrays_alive():
+    array = np.ones(3)
+    alive = weakref.ref(array)
+    parts.digest([array])
+    del array
+    assert alive() is None

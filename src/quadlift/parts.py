@@ -15,7 +15,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 
@@ -63,7 +63,9 @@ def pack(value: Any, schema: Schema | None = None) -> tuple[Any, dict[str, np.nd
             return {"dict": {key: tree(item, place) for key, item in node.items()}}
         raise TypeError(f"Cannot store the {type(node).__name__} in {place!r}.")
 
-    return tree(value, "value"), dict(found.values())
+    packed = tree(value, "value"), dict(found.values())
+    found.clear()  # `tree` refers to itself, and would hold large arrays until the next garbage collection
+    return packed
 
 
 def unpack(
@@ -121,10 +123,11 @@ def write(path: atomic.PathLike, value: Any, header: dict[str, Any], schema: Sch
     """Write one zip of `index.json` (the header and the tree) and .npy arrays, atomically."""
     tree, arrays = pack(value, schema)
     index = json.dumps({"header": header, "value": tree}, allow_nan=False, indent=1)
-    with atomic.replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        archive.writestr(_member(_INDEX, True), index)
+    with atomic.replacing(path) as scratch, zipfile.ZipFile(scratch, "w", compresslevel=1) as archive:
+        with _member(archive, _INDEX, True) as member:
+            member.write(index.encode())
         for name, array in arrays.items():
-            with archive.open(_member(f"{name}.npy", _is_repetitive(array)), "w", force_zip64=True) as member:
+            with _member(archive, f"{name}.npy", _is_repetitive(array)) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
@@ -154,11 +157,10 @@ def _is_repetitive(array: np.ndarray) -> bool:
     return len(zlib.compress(sample, 1)) < 0.8 * len(sample)
 
 
-def _member(name: str, is_deflated: bool) -> zipfile.ZipInfo:
+def _member(archive: zipfile.ZipFile, name: str, is_deflated: bool) -> IO[bytes]:
     """It carries zip's default date, so that equal values give equal files."""
-    member = zipfile.ZipInfo(name)
-    member.compress_type = zipfile.ZIP_DEFLATED if is_deflated else zipfile.ZIP_STORED
-    return member
+    archive.compression = zipfile.ZIP_DEFLATED if is_deflated else zipfile.ZIP_STORED
+    return archive.open(name, "w", force_zip64=True)
 
 
 @contextmanager

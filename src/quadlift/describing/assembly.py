@@ -30,9 +30,8 @@ def from_candidate(study: Study, candidate: Candidate, size: int | None) -> Fore
     lift, weights = quadratise(candidate.law, record.input_count, record.drive_count, size or 0)
     sizes = np.tile(np.r_[np.full(reader.modes, root), np.ones(record.drive_count)], 1 + reader.lags)
     lags = record.step * record.units.time_unit * np.arange(1, 1 + reader.lags)
-    read = modes if reader.modes == len(modes) else modes[: reader.modes].copy()
     encoder = CompressedEncoder(
-        read,
+        modes[: reader.modes],
         lags,
         reader.centre * sizes,
         reader.mixing / sizes[:, None],
