@@ -51,18 +51,6 @@ def refined(states, cells):
     return np.array([np.interp(fine, coarse, field) for field in fields]).reshape(len(states), cells)
 
 
-def pendulum():
-    def simulate():
-        return ql.problems.pendulum(starts=[(2.0, 0.3), (-1.2, -0.7), (0.4, 1.1)])
-
-    return Case(ql.problems.pendulum(), simulate(), simulate)
-
-
-def pulse():
-    times = 0.0123 * np.arange(363)  # no divisor of a lap, so that no snapshot comes round again
-    return Case(ql.problems.pulse(times=times[:201]), ql.problems.pulse(times=times[200:]))
-
-
 def burgers(cells):
     """Every other snapshot is trained on, and those between them are the truth."""
     run = ql.problems.burgers(cells)[0]

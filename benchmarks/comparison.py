@@ -1,149 +1,134 @@
-"""The default fit against the rivals and against the paper's training."""
+"""The default fit against tuned rivals, on every problem."""
 
-from functools import partial
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.metadata import version
-from statistics import median
+from multiprocessing import get_context
 from typing import NamedTuple
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
-from benchmarks import cases, rivals
-from benchmarks.markdown import duration, memory, percent, rounded, table
-from benchmarks.measuring import fresh, peak_bytes, timed, warm_seconds
+from benchmarks import ours, pictures
+from benchmarks.markdown import duration, percent, rounded, table
+from benchmarks.measuring import fresh
+from benchmarks.problems import PROBLEMS
+from benchmarks.problems.problem import Entry, Problem
+from benchmarks.rivals import LIBRARIES, RIVALS, sweep
 
-PAPER_STEPS, FEW_STEPS, TIMED_STEPS = 15_000, 10, 100
-FIGURE = "error-against-size.png"
-HEADER = [
-    "method",
-    "size",
-    "held-out error",
-    "fit",
-    "forecast",
-    "peak memory",
-    "setting",
-    "on error, quadlift",
-]
+TIE = 1.1  # the largest ratio of errors that counts as one
+CORES = 2
 
 
 class Contest(NamedTuple):
-    split: str
-    size: int  # at which all are compared, with three seeds for quadlift
-    other_sizes: tuple[int, ...]  # of quadlift, with one seed
-    rival_sizes: tuple[int, ...]
-    is_grid: bool  # as the paper's convolutions need
+    name: str
+    kind: str
+    problem: Problem
+    own: Entry
+    rivals: dict[str, Entry]
 
+    @property
+    def leader(self):
+        """The name of the best rival."""
+        return min(self.rivals, key=lambda name: self.rivals[name].error)
 
-CONTESTS = {
-    "reactor": Contest("Trained on t = 0 to 60, forecast to 120.", 2, (3, 4, 8), (2, 3, 4, 6, 8, 12), True),
-    "pendulum": Contest("Trained on five swings, forecast from three new starts.", 3, (2, 4), (1, 2), False),
-    "pulse": Contest("Trained on 2.5 laps, forecast for two more.", 2, (), (2, 4, 8, 16, 32, 48), True),
-}
+    @property
+    def best(self):
+        return self.rivals[self.leader]
+
+    @property
+    def lead(self):
+        return self.best.error / self.own.error
+
+    @property
+    def outcome(self):
+        return "wins" if self.lead > TIE else "ties" if self.lead >= 1 / TIE else "loses"
 
 
 def measure(out, quick):
-    contests = (
-        {"reactor": CONTESTS["reactor"]._replace(other_sizes=(), rival_sizes=(2,))} if quick else CONTESTS
-    )
-    versions = ", ".join(f"{name} {version(name)}" for name in rivals.RIVALS)
-    sections, curves = [f"## Against the rivals\n\nWith {versions}."], {}
-    for name, contest in contests.items():
-        text, curves[name] = _contest(name, contest, quick)
-        sections.append(text)
-    fresh(plot, curves, out / FIGURE)
-    return "\n\n".join([*sections, f"![Held-out error against latent size]({FIGURE})"])
+    problems = {name: PROBLEMS[name]() for name in (["tumbling"] if quick else PROBLEMS)}
+    fresh(ours.enter, PROBLEMS["beam"]())  # so that no timed fit compiles the main kernels
+    own = {name: fresh(ours.enter, problem) for name, problem in problems.items()}
+    with ProcessPoolExecutor(CORES, get_context("spawn"), _import_rivals) as pool:
+        tuned = dict(zip(problems, pool.map(_tune, problems.values()), strict=True))
+    contests = [Contest(name, PROBLEMS[name].__doc__, problems[name], own[name], tuned[name]) for name in own]
+    return publish(contests, out)
 
 
-def _contest(name, contest, quick):
-    seeds = [fresh(run_quadlift, name, contest.size, seed) for seed in range(1 if quick else 3)]
-    ours = {contest.size: cases.Result(*map(median, zip(*seeds, strict=True)))}
-    ours |= {size: fresh(run_quadlift, name, size, 0) for size in contest.other_sizes}
-    errors = ", ".join(percent(seed.error) for seed in seeds)
-    rows = [_row("quadlift", contest.size, ours[contest.size], f"median of seeds: {errors}", "")]
-    if (best := min(ours, key=lambda size: ours[size].error)) != contest.size:
-        rows.append(_row("quadlift", best, ours[best], "best size, seed 0", ""))
-    if contest.is_grid:
-        seconds, peak = fresh(time_paper, name, contest.size)
-        note = f"{TIMED_STEPS} steps timed and scaled to {PAPER_STEPS:,}"
-        note += f"; {rounded(seconds / ours[contest.size].fit_seconds)} times the default fit"
-        fit = f"{duration(seconds)} (scaled)"
-        rows.append(["the paper's training", contest.size, "not run", fit, "", memory(peak), note, ""])
-
-    curves = {"quadlift": {size: result.error for size, result in sorted(ours.items())}}
-    for rival in rivals.RIVALS:
-        search_seconds, tuned = fresh(tune_rival, rival, name, contest.rival_sizes)
-        curves[rival] = {size: error for size, (error, _) in tuned.items()}
-        same = max(size for size in tuned if size <= contest.size)  # POD cannot exceed the state's size
-        for size in sorted({same, min(tuned, key=curves[rival].get)}):
-            setting = tuned[size][1]
-            result = fresh(run_rival, rival, name, size, setting)
-            note = ", ".join(f"{key} {value}" for key, value in setting.items())
-            own = ours[contest.size if size == same else best]
-            outcome = "wins" if own.error < result.error else "**loses**"
-            rows.append(_row(rival, size, result, f"{note}; search {duration(search_seconds)}", outcome))
-
-    lines = [f"### {name.capitalize()}", contest.split, table(HEADER, rows)]
-    if seconds := fresh(time_simulation, name):
-        ratio = rounded(seconds / ours[contest.size].forecast_seconds)
-        lines.append(f"The full simulation takes {duration(seconds)}, {ratio} times quadlift's forecast.")
-    return "\n\n".join(lines), curves
-
-
-def _row(method, size, result, setting, outcome):
-    times = duration(result.fit_seconds), duration(result.forecast_seconds)
-    return [method, size, percent(result.error), *times, memory(result.peak), setting, outcome]
-
-
-def run_quadlift(name, size, seed):
-    return cases.assess(getattr(cases, name)(), partial(cases.fit_quadlift, latent_dim=size, seed=seed))[0]
-
-
-def tune_rival(rival, name, sizes):
-    case = getattr(cases, name)()
-    return timed(lambda: {size: rivals.tune(rival, case, size) for size in sizes})
-
-
-def run_rival(rival, name, size, setting):
-    for library in ("opinf", rival.lower()):  # their imports are not counted, though quadlift's are
+def _import_rivals():
+    """Before any timing. A second thread only slows matrices this small."""
+    for library in LIBRARIES.values():
         import_module(library)
-    return cases.assess(getattr(cases, name)(), partial(rivals.RIVALS[rival][0], size=size, **setting))[0]
+    threadpool_limits(1)
 
 
-def time_paper(name, size):
-    """A cold training of a few steps, plus the remaining steps at the pace of two warm ones."""
-    from quadlift.compression import compress
-    from quadlift.networks.paper import train_paper
-    from quadlift.work import Work
-
-    train, work = getattr(cases, name)().train, Work(progress=False, checkpoint=False)
-    rows, drive = [np.arange(len(run)) for run in train], [np.zeros((len(run), 0)) for run in train]
-    scaling = compress(train, work).scaling
-
-    def fit(steps):
-        train_paper(train, scaling, rows, drive, size, seed=0, work=work, steps=steps)
-
-    cold, short, long = (timed(partial(fit, FEW_STEPS + more))[0] for more in (0, 0, TIMED_STEPS))
-    return cold + (long - short) * (PAPER_STEPS - FEW_STEPS) / TIMED_STEPS, peak_bytes()
+def _tune(problem):
+    return {name: entry for name, rival in RIVALS.items() if (entry := sweep.enter(problem, rival))}
 
 
-def time_simulation(name):
-    simulate = getattr(cases, name)().simulate
-    return simulate and warm_seconds(simulate)
+def publish(contests, out):
+    pictures.errors(contests, out / "rivals.png")
+    pictures.forecasts(contests, out / "forecasts.png")
+    outcomes = [contest.outcome for contest in contests]
+    tally = ", ".join(f"{outcome} {outcomes.count(outcome)}" for outcome in ("wins", "ties", "loses"))
+    versions = ", ".join(f"{name} {version(library)}" for name, library in LIBRARIES.items())
+    parts = [
+        "## Against the rivals",
+        f"On error, against the best of {versions}: quadlift {tally}.",
+        "![The error of quadlift and of the best rival on each problem](rivals.png)",
+        "Each cell is the error, then the size of the model's state.",
+        table(["problem", "kind", "quadlift", *RIVALS, "against the best rival"], map(_errors, contests)),
+        "The rival below is the one with the lowest error. A forecast is that of all test runs.",
+        table(_TIMES, map(_times, contests)),
+        "What quadlift said of its own error, and the setting that won among the rivals:",
+        table(_CLAIMS, map(_claims, contests)),
+        "![Forecasts beside the truth, and their errors](forecasts.png)",
+    ]
+    return "\n\n".join(parts)
 
 
-def plot(curves, path):
-    from matplotlib.figure import Figure
+def _errors(contest):
+    def cell(entry):
+        return "" if entry is None else percent(entry.error) + f" ({entry.size})" * bool(entry.size)
 
-    figure = Figure((3.8 * len(curves), 3.4), layout="constrained")
-    panels = figure.subplots(1, len(curves), sharey=True, squeeze=False)[0]
-    for axes, (name, methods) in zip(panels, curves.items(), strict=True):
-        for (method, errors), marker in zip(methods.items(), "os^v", strict=True):
-            shown = [min(error, 2) for error in errors.values()]
-            axes.loglog(list(errors), shown, marker=marker, label=method, zorder=2 + (method == "quadlift"))
-        sizes = sorted({size for errors in methods.values() for size in errors})
-        axes.set(title=name, xlabel="latent size", xticks=sizes, xticklabels=sizes)
-        axes.set_xticks([], minor=True)
-        axes.grid(alpha=0.3)
-    panels[0].set_ylabel("held-out error (failures drawn at 2)")
-    panels[0].legend()
-    figure.savefig(path, dpi=110)
+    if contest.outcome == "ties":
+        verdict = "ties"
+    elif contest.own.size is None:
+        verdict = f"**loses**: {contest.own.setting}"
+    elif contest.outcome == "wins":
+        verdict = f"wins: 1/{rounded(contest.lead)} of {contest.leader}'s error"
+    else:
+        verdict = f"**loses**: {rounded(1 / contest.lead)} times {contest.leader}'s error"
+    return [
+        contest.name,
+        contest.kind,
+        cell(contest.own),
+        *map(cell, map(contest.rivals.get, RIVALS)),
+        verdict,
+    ]
+
+
+_TIMES = ["problem", "quadlift's fit", "rival", "its winning fit", "its sweep", "all rivals' sweeps"]
+_TIMES += ["quadlift's forecast", "rival's forecast"]
+
+
+def _times(contest):
+    own, best = contest.own, contest.best
+    return [
+        contest.name,
+        duration(own.fit_seconds),
+        contest.leader,
+        duration(best.fit_seconds),
+        f"{duration(best.sweep_seconds)}, {best.tried} fits",
+        duration(sum(entry.sweep_seconds for entry in contest.rivals.values())),
+        duration(own.forecast_seconds),
+        duration(best.forecast_seconds),
+    ]
+
+
+_CLAIMS = ["problem", "expected error", "test error", f"inside the {ours.LEVEL:.0%} band", "best rival"]
+
+
+def _claims(contest):
+    own = contest.own
+    said = [percent(own.claimed), percent(own.error), f"{own.covered:.0%}"] if own.size else [""] * 3
+    return [contest.name, *said, f"{contest.leader}: {contest.best.setting}"]

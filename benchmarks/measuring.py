@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from importlib import import_module
 from multiprocessing import get_context
 
 _RSS_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -17,6 +18,11 @@ def fresh(function, *arguments):
     print(" ", function.__name__, *words, file=sys.stderr, flush=True)
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def measure_part(module, out, quick):
+    """To be called through `fresh`, so that no part's imports and data count in another's memory."""
+    return import_module(f"benchmarks.{module}").measure(out, quick)
 
 
 def command(arguments, **environment):

@@ -1,4 +1,4 @@
-"""quadlift on one problem, with no setting given."""
+"""quadlift on one problem, told nothing but whether its inputs are held."""
 
 import warnings
 
@@ -30,7 +30,9 @@ def enter(problem):
         return [each.states[1:] for each in forecasts()]
 
     try:
-        seconds, model = timed(lambda: ql.fit(problem.train, checkpoint=False, progress=False))
+        seconds, model = timed(
+            lambda: ql.fit(problem.train, hold=problem.is_held, checkpoint=False, progress=False)
+        )
         predicted = states()
     except ql.QuadliftError as refusal:
         return Entry(setting=str(refusal))

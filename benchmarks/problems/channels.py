@@ -48,7 +48,7 @@ def oregonator():
 
 
 def lorenz():
-    """Chaos, for four Lyapunov times"""
+    """Chaos (four Lyapunov times)"""
 
     def rate(_, state):
         x, y, z = state
@@ -60,7 +60,7 @@ def lorenz():
 
 
 def glycolysis():
-    """A parameter across a Hopf bifurcation, 5% noise (Selkov)"""
+    """A new parameter, 5% noise (Selkov, across a Hopf bifurcation)"""
 
     def rate(_, state, supply):
         x, y = state
@@ -74,7 +74,7 @@ def glycolysis():
 
 
 def tumbling():
-    """Glitches in 1% of values, 2% noise (a rigid body)"""
+    """Glitches and 2% noise (a rigid body, 1% of values wild)"""
     inertia = np.array([1, 2, 3.5])
 
     def rate(_, spin):

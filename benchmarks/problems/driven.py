@@ -1,6 +1,7 @@
 """Plants under inputs: one long record is trained on, and the answer to other inputs is forecast."""
 
 import numpy as np
+from scipy.signal import lsim
 
 import quadlift as ql
 from benchmarks.problems.problem import Problem, noise, solve
@@ -28,18 +29,25 @@ def _records(rate, start, step, fastest, sensors, channels=1, spoil=None):
 
 
 def suspension():
-    """Linear, two of four states seen, 10% noise (a quarter car)"""
+    """Linear, hidden states, 10% noise (a quarter car)"""
+    strut, masses = np.array([[-1, 1], [1, -1]]), np.array([[250], [45]])
+    tyre = np.array([[0], [160_000]])
+    forces = np.hstack([16_000 * strut - tyre * [0, 1], 1000 * strut])
+    car = np.vstack([np.eye(2, 4, 2), forces / masses]), np.vstack([0 * tyre, tyre / masses])
 
-    def rate(state, road):
-        body, wheel, body_speed, wheel_speed = state
-        strut = 16_000 * (wheel - body) + 1000 * (wheel_speed - body_speed)
-        return body_speed, wheel_speed, strut / 250, (160_000 * (road[0] - wheel) - strut) / 45
+    def record(seed, rows, spoil=np.asarray):
+        """The road is white noise held between rows, which suits subspace methods best."""
+        times, road = 0.01 * np.arange(rows), np.random.default_rng(seed).standard_normal(rows)
+        heights = lsim((*car, np.eye(2, 4), np.zeros((2, 1))), road, times, interp=False)[1]
+        return ql.Dataset(spoil(heights), times, road)
 
-    return _records(rate, np.zeros(4), 0.01, 80, [0, 1], spoil=noise(0.1))
+    return Problem(
+        record(1, TRAINING_ROWS, noise(0.1)), record(2, TEST_ROWS), HISTORY, is_noisy=True, is_held=True
+    )
 
 
 def valve():
-    """A saturating input before linear lags, one sensor, 1% noise"""
+    """A saturating input, 1% noise (three linear lags, one sensor)"""
 
     def rate(state, command):
         flow, level, speed = state
@@ -60,7 +68,7 @@ def tanks():
 
 
 def neuron():
-    """Spikes under a current, with a hidden state (FitzHugh-Nagumo)"""
+    """Driven spikes with a hidden state (FitzHugh-Nagumo)"""
 
     def rate(state, current):
         voltage, recovery = state

@@ -29,7 +29,7 @@ def _spectral(linear, nonlinear, start, step, substeps, rows):
 
 
 def beam():
-    """An exactly linear field: five modes ring down, 2 × 100 cells"""
+    """An exactly linear field (five modes of a beam, 2 × 100 cells)"""
     order, x = np.arange(1, 6), np.linspace(0, 1, 100)
     poles = order**2 * (-0.01 + 1j)
     modes = np.exp(np.outer(0.03 * np.arange(800), poles)) * np.sin(0.3 * np.pi * order) / order**2
@@ -38,7 +38,7 @@ def beam():
 
 
 def phases():
-    """A field from new starts, 100 cells (Allen-Cahn)"""
+    """A field from new starts (Allen-Cahn, 100 cells)"""
     x, width = np.linspace(0, 1, 102, retstep=True)
 
     def rate(_, u):
@@ -51,7 +51,7 @@ def phases():
 
 
 def nerve():
-    """A sharp pulse that laps a ring, 2 × 200 cells (Barkley)"""
+    """A sharp pulse that laps a ring (Barkley, 2 × 200 cells)"""
     x, width = np.linspace(0, 50, 200, endpoint=False, retstep=True)
 
     def rate(_, state):
@@ -66,7 +66,7 @@ def nerve():
 
 
 def vortices():
-    """Two vortices merge at a new viscosity, 64 × 64 (Navier-Stokes)"""
+    """A 2D flow at a new viscosity (two vortices merge, 64 × 64 cells)"""
     x = np.linspace(-np.pi, np.pi, 64, endpoint=False)
     ky, kx = np.fft.fftfreq(64, 1 / 64)[:, None], np.arange(33)
     squared = kx**2 + ky**2
@@ -84,7 +84,7 @@ def vortices():
 
 
 def flame():
-    """A chaotic field, for two Lyapunov times, 64 cells (Kuramoto-Sivashinsky)"""
+    """A chaotic field (Kuramoto-Sivashinsky, 64 cells, two Lyapunov times)"""
     k, x = 2 * np.pi / 22 * np.arange(33), np.linspace(0, 2 * np.pi, 64, endpoint=False)
 
     def steepening(c):

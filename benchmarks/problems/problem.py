@@ -21,21 +21,26 @@ class Problem:
     history: int = 1
     is_field: bool = False
     is_noisy: bool = False
-
-    @cached_property
-    def scale(self):
-        """Channels count alike whatever their units; the cells of a field share theirs."""
-        return 1.0 if self.is_field else np.concatenate(self.truths).std(axis=0)
+    is_held: bool = False  # its inputs, from one row to the next
 
     @cached_property
     def truths(self):
         return [run.flat()[self.history :] for run in self.test]
 
+    @cached_property
+    def _scale(self):
+        """Channels count alike whatever their units; the cells of a field share theirs."""
+        variances = np.concatenate(self.truths).var(axis=0)
+        return np.sqrt(variances.sum() if self.is_field else variances * len(variances))
+
+    def misses(self, forecast, truth):
+        """Row by row, over the size of all truths about their mean state."""
+        return np.linalg.norm((forecast.reshape(truth.shape) - truth) / self._scale, axis=1)
+
     def error(self, forecasts):
-        """Over the size of the truth about its mean state, so that predicting that mean scores 1."""
-        true, scale = np.concatenate(self.truths), self.scale
-        miss = np.concatenate(forecasts).reshape(true.shape) - true
-        error = np.linalg.norm(miss / scale) / np.linalg.norm((true - true.mean(axis=0)) / scale)
+        """The root mean square miss, so that predicting the mean state scores 1."""
+        misses = [self.misses(*pair) for pair in zip(forecasts, self.truths, strict=True)]
+        error = np.sqrt(np.mean(np.concatenate(misses) ** 2))
         return float(error) if np.isfinite(error) else np.inf
 
 
