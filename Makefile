@@ -16,9 +16,9 @@ test: $(VENV)/.test
 	$(BIN)/lint-imports
 	$(BIN)/pytest --numprocesses auto --dist worksteal
 
-# For some parts only: make benchmark PARTS="rivals paper"
+# Rewrites the figures in docs/benchmarks.md. For some parts only: make benchmark PARTS="rivals paper"
 benchmark: $(VENV)/.benchmark
-	$(BIN)/python -m benchmarks $(PARTS)
+	$(BIN)/python -m benchmarks --docs $(PARTS)
 
 $(VENV)/.base: pyproject.toml | $(VENV)/.made
 	$(INSTALL) --editable .

@@ -27,6 +27,10 @@ class Contest(NamedTuple):
     rivals: dict[str, Entry]
 
     @property
+    def label(self):
+        return self.kind.partition(" (")[0]
+
+    @property
     def leader(self):
         """The name of the best rival."""
         return min(self.rivals, key=lambda name: self.rivals[name].error)
@@ -72,12 +76,12 @@ def publish(contests, out):
     tally = ", ".join(f"{outcome} {outcomes.count(outcome)}" for outcome in ("wins", "ties", "loses"))
     versions = ", ".join(f"{name} {version(library)}" for name, library in LIBRARIES.items())
     parts = [
-        "## Against the rivals",
         f"On error, against the best of {versions}: quadlift {tally}.",
         "![The error of quadlift and of the best rival on each problem](rivals.png)",
         "Each cell is the error, then the size of the model's state.",
         table(["problem", "kind", "quadlift", *RIVALS, "against the best rival"], map(_errors, contests)),
-        "The rival below is the one with the lowest error. A forecast is that of all test runs.",
+        "Times are beside those of the rival with the lowest error. A forecast covers all test runs. "
+        "Bold marks a fit slower than that rival's whole sweep, and the slower forecast where it is ours.",
         table(_TIMES, map(_times, contests)),
         "What quadlift said of its own error, and the setting that won among the rivals:",
         table(_CLAIMS, map(_claims, contests)),
@@ -91,13 +95,13 @@ def _errors(contest):
         return "" if entry is None else percent(entry.error) + f" ({entry.size})" * bool(entry.size)
 
     if contest.outcome == "ties":
-        verdict = "ties"
+        verdict = f"ties with {contest.leader}"
     elif contest.own.size is None:
         verdict = f"**loses**: {contest.own.setting}"
     elif contest.outcome == "wins":
-        verdict = f"wins: 1/{rounded(contest.lead)} of {contest.leader}'s error"
+        verdict = f"wins: {contest.leader}'s error is {rounded(contest.lead)} times ours"
     else:
-        verdict = f"**loses**: {rounded(1 / contest.lead)} times {contest.leader}'s error"
+        verdict = f"**loses**: our error is {rounded(1 / contest.lead)} times {contest.leader}'s"
     return [
         contest.name,
         contest.kind,
@@ -113,14 +117,18 @@ _TIMES += ["quadlift's forecast", "rival's forecast"]
 
 def _times(contest):
     own, best = contest.own, contest.best
+
+    def marked(seconds, other):
+        return f"**{duration(seconds)}**" if seconds > other else duration(seconds)
+
     return [
         contest.name,
-        duration(own.fit_seconds),
+        marked(own.fit_seconds, best.sweep_seconds),
         contest.leader,
         duration(best.fit_seconds),
         f"{duration(best.sweep_seconds)}, {best.tried} fits",
         duration(sum(entry.sweep_seconds for entry in contest.rivals.values())),
-        duration(own.forecast_seconds),
+        marked(own.forecast_seconds, best.forecast_seconds),
         duration(best.forecast_seconds),
     ]
 

@@ -8,7 +8,8 @@ from benchmarks.markdown import percent
 
 OWN, RIVAL, TRUTH = "#1764ab", "#e07b00", "0.78"
 SHOWN = {"neuron": "voltage", "glycolysis": "first species", "nerve": "value in one cell"}
-DPI = 110
+VERBS = {"wins": "beats", "ties": "ties with", "loses": "loses to"}
+DPI = 100
 _AS_PERCENT = FuncFormatter(lambda value, _: percent(value))
 
 
@@ -26,9 +27,10 @@ def errors(contests, path):
     axes.set(
         xscale="log", ylim=(-0.6, len(ranked) - 0.4), xlabel="error of a free forecast (lower is better)"
     )
-    axes.set_yticks(rows, [each.kind.partition(" (")[0] for each in ranked])
-    verdicts = [f"{each.outcome}{' to' * (each.outcome == 'loses')} {each.leader}" for each in ranked]
-    axes.secondary_yaxis("right").set_yticks(rows, [verdict.replace("wins", "beats") for verdict in verdicts])
+    axes.set_yticks(rows, [each.label for each in ranked])
+    axes.secondary_yaxis("right").set_yticks(
+        rows, [f"{VERBS[each.outcome]} {each.leader}" for each in ranked]
+    )
     axes.set_xticks(
         [1e-10, 1e-8, 1e-6, 1e-4, 1e-2, 1], ["≤ 1e-8%", "1e-6%", "0.0001%", "0.01%", "1%", "100%"]
     )
@@ -51,8 +53,8 @@ def forecasts(contests, path):
         above.plot(times, own.shown[:, 0], color=OWN, linewidth=1.3, label="quadlift")
         above.plot(times, best.shown[:, 0], "--", color=RIVAL, linewidth=1.3, label="best rival, tuned")
         above.set(ylabel=SHOWN.get(contest.name), yticks=[])
-        title = f"{contest.kind.partition(' (')[0]}\nsize {own.size}, against {contest.leader} at size {best.size}"
-        above.set_title(title, fontsize=9)
+        sizes = f"size {own.size}, against {contest.leader} at size {best.size}"
+        above.set_title(f"{contest.label}\n{sizes}", fontsize=10)
         for entry, colour in ((best, RIVAL), (own, OWN)):
             below.semilogy(times, problem.misses(entry.shown, truth), color=colour, linewidth=1)
         below.set(xlabel="time", ylabel="error")
