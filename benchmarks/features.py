@@ -29,10 +29,22 @@ CALLS = {
         data[0].states[:1000], data[0].times
     ),
     "forecast": lambda folder, model, data: model.forecast(data[:1], data[0].times + 60).states,
+    "interval": lambda folder, model, data: model.predict(data[0].states[0], data[0].times).interval(),
+    "write .csv": lambda folder, model, data: ql.write(
+        model.predict(data[0].states[0], data[0].times), folder / "forecast.csv"
+    ),
+    "filter, every row": lambda folder, model, data: list(
+        map(model.filter().update, data[0].times, data[0].states)
+    ),
+    "place_sensors": lambda folder, model, data: ql.place_sensors(model, 10),
+    "calibrate": lambda folder, model, data: ql.calibrate(ql.load(folder / "sweep.quadlift"), data),
+    "suggest": lambda folder, model, data: ql.suggest(ql.load(folder / "sweep.quadlift"), 3),
     "evaluate": lambda folder, model, data: ql.evaluate(model, data),
     "report": lambda folder, model, data: ql.report(model, data, folder / "report.html"),
     "analyse": lambda folder, model, data: str(ql.analyse(model)),
-    "export": lambda folder, model, data: ql.export(model, folder / "model.onnx"),
+    "export .onnx": lambda folder, model, data: ql.export(model, folder / "model.onnx"),
+    "export .c": lambda folder, model, data: ql.export(model, folder / "model.c"),
+    "export .fmu": lambda folder, model, data: ql.export(model, folder / "model.fmu"),
 }
 COMMANDS = {
     "--help": "--help",
@@ -44,7 +56,11 @@ COMMANDS = {
     "evaluate": "evaluate @model.quadlift @run*.npz",
     "report": "report @model.quadlift @run*.npz --out @report.html",
     "analyse": "analyse @model.quadlift",
-    "export": "export @model.quadlift --out @model.onnx",
+    "calibrate": "calibrate @sweep.quadlift @run*.npz",
+    "suggest": "suggest @sweep.quadlift",
+    "export .onnx": "export @model.quadlift --out @model.onnx",
+    "export .c": "export @model.quadlift --out @model.c",
+    "export .fmu": "export @model.quadlift --out @model.fmu",
 }
 
 
@@ -77,11 +93,19 @@ def _time_command(name, folder):
 
 
 def write_runs(folder, rows, cells, runs):
-    """Later runs start from points along the first, so that all follow the same dynamics."""
+    """Later runs start from points along the first, so that all follow the same dynamics.
+
+    Beside them lies the model of a sweep, for the features that need a parameter.
+    """
     first = ql.problems.reactor(np.linspace(0, 60, rows))[0]
     for number in range(runs):
         run = ql.problems.reactor(first.times, start=first.states[37 * number])[0]
         np.savez(folder / f"run{number}.npz", states=cases.refined(run.states, cells), times=run.times)
+    numbers = np.array([[0.163], [0.165], [0.166], [0.169]])
+    sweep = ql.problems.reactor(np.linspace(0, 30, 301), numbers)
+    states, times = zip(*((cases.refined(run.states, cells), run.times) for run in sweep), strict=True)
+    sweep = ql.Dataset(list(states), list(times), parameters=list(numbers))
+    ql.fit(sweep, 3, checkpoint=False).save(folder / "sweep.quadlift")
 
 
 def time_call(name, folder, also_warm):
