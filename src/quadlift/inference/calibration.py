@@ -203,19 +203,29 @@ class _Problem:
 
         def residuals(trial: np.ndarray) -> np.ndarray:
             nonlocal slopes
-            misses, slopes = self.at(trial, span)
-            return (misses * self.emphasis).ravel()
+            root = _root(np.dstack(self.at(trial, span)) * self.emphasis[:, None])
+            slopes = root[:, 1:]
+            return root[:, 0]
 
         # The solver asks for derivatives only at the point that it has just tried.
         found = least_squares(
             residuals,
             unknowns,
-            lambda _: (slopes * self.emphasis[:, None]).reshape(-1, len(unknowns)),
+            lambda _: slopes,
             ftol=1e-6,
             gtol=1e-14,
             max_nfev=_MOST_EVALUATIONS,
         )
         return found.cost, found.x
+
+
+def _root(columns: np.ndarray) -> np.ndarray:
+    """A square matrix whose columns have the same inner products, and so pose the same least squares."""
+    tall = columns.reshape(-1, columns.shape[-1])
+    gram = tall.T @ tall
+    norms = np.sqrt(gram.diagonal()) + 1e-150
+    values, vectors = np.linalg.eigh(gram / norms / norms[:, None])
+    return np.sqrt(values.clip(0))[:, None] * vectors.T * norms
 
 
 def _covariance(misses: np.ndarray, slopes: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib import colormaps, colors
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -36,8 +37,9 @@ class Film(NamedTuple):
 
 
 def figure_uri(figure: Figure) -> str:
-    buffer = BytesIO()
-    figure.savefig(buffer, format="png", dpi=style.DPI, pil_kwargs={"compress_level": 3})
+    figure.set_dpi(style.DPI)
+    # Unlike `savefig`, this draws only once.
+    FigureCanvasAgg(figure).print_png(buffer := BytesIO(), pil_kwargs={"compress_level": 3})
     return _uri(buffer)
 
 
