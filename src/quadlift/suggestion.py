@@ -1,5 +1,6 @@
 """Choose the runs to simulate next: those that would leave the least unknown about all the others."""
 
+import itertools
 import warnings
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -67,12 +68,10 @@ def _limits(model: Model, within: Any) -> np.ndarray:
 
 def _candidates(model: Model, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Parameters and latent starts, spread evenly over what may vary."""
-    from scipy.stats import qmc
-
     paths, r, p = model.summary.paths, model.base_dim, limits.shape[1]
     visited = np.concatenate([path.latent[:, :r] for path in paths])
     known = np.array([path.latent[0, :r] for path in paths])
-    even = qmc.Sobol(p + r, scramble=False).random(_CANDIDATES) * _CANDIDATES / (_CANDIDATES - 1)
+    even = _evenly(p + r)
     parameters = limits[0] + even[:, :p] * np.ptp(limits, axis=0)
 
     def encoded(values: np.ndarray, like: LatentPath) -> np.ndarray:
@@ -100,6 +99,13 @@ def _candidates(model: Model, limits: np.ndarray) -> tuple[np.ndarray, np.ndarra
     starts = centre + (along.min(axis=0) + even[:, p : p + len(axes)] * np.ptp(along, axis=0)) @ axes
     starts = starts.clip(known.min(axis=0), known.max(axis=0)) + trend
     return parameters, model.lift(starts, drive) if model.lift else starts
+
+
+def _evenly(dimensions: int) -> np.ndarray:
+    """A Latin hypercube in the order of a Kronecker sequence. SciPy's would take a second to import."""
+    primes = (n for n in itertools.count(2) if all(n % k for k in range(2, n)))
+    points = np.outer(np.arange(_CANDIDATES), np.fromiter(primes, float, dimensions) ** 0.5) % 1
+    return points.argsort(axis=0).argsort(axis=0) / (_CANDIDATES - 1)
 
 
 def _imagined(model: Model, start: np.ndarray, parameters: np.ndarray, like: LatentPath) -> np.ndarray:
