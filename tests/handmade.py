@@ -9,10 +9,11 @@ from quadlift.autoencoders.compressed import CompressedDecoder, CompressedEncode
 from quadlift.compression import Scaling
 from quadlift.data import Dataset, Field, Layout
 from quadlift.dynamics import Dynamics, product_count, products
+from quadlift.dynamics.law import Law
 from quadlift.errors import ExtrapolationWarning
 from quadlift.model import Model, Summary
 from quadlift.model.bands import Bands, Growth
-from quadlift.model.coverage import Coverage
+from quadlift.model.committee import Committee, Member
 from quadlift.model.ranges import Ranges
 from quadlift.model.summary import LatentPath, Trial
 
@@ -97,14 +98,13 @@ def model_of(rate=spiral, start=(0.5, 0.0), like=None, *, drives=None, span=30.0
     return assemble(np.array([visited.min(axis=0), visited.max(axis=0)]), tuple(paths))
 
 
-def with_bands(model, error=0.01, noise=0.0):
-    """As if its error had grown evenly to `error` over its runs, on data as new as its own."""
-    paths = model.summary.paths
-    drives = [np.hstack([p.inputs, np.tile(p.parameters, (len(p.times), 1))]) for p in paths]
-    points = np.hstack([np.vstack([p.latent for p in paths]), model.dynamics.standardise(np.vstack(drives))])
-    coverage = Coverage(points[::5], 0.01)
-    growth = Growth(np.array([1e-9, np.ptp(paths[0].times)]), np.array([0, error]), 1.0)
-    return replace(model, bands=Bands(growth, growth, noise, None, coverage, coverage.novelty(points).max()))
+def with_bands(model, error=0.01, noise=0.0, doubt=0.0):
+    """As if its error had grown evenly to `error` over its runs, and refits changed its law by `doubt`."""
+    growth = Growth(np.array([1e-9, np.ptp(model.summary.paths[0].times)]), np.array([0, error]), 1.0)
+    weights, r = model.dynamics.weights, model.latent_dim
+    decoder = _affine(r + len(model.dynamics.drive_mean), r, 1.0)
+    own, refit = (Member(Law.quadratic(weights * change), decoder) for change in (1, 1 + doubt))
+    return replace(model, bands=Bands(growth, growth, noise, None, Committee(own, (refit,), 0.0, 1.0)))
 
 
 def data_of(model):

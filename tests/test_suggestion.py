@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from handmade import layout_of, model_of, with_bands
+from handmade import layout_of, model_of
 
 import quadlift as ql
 from quadlift.cli.app import run
@@ -11,9 +11,7 @@ from quadlift.errors import QuadliftError
 
 @pytest.fixture(scope="module")
 def model():
-    return with_bands(
-        model_of(like=layout_of(parameters=["p"]), drives=[[0.0], [0.05], [0.1], [0.15], [1.0]])
-    )
+    return model_of(like=layout_of(parameters=["p"]), drives=[[0.0], [0.05], [0.1], [0.15], [1.0]])
 
 
 def test_suggestions_fill_the_gap_from_the_common_start(model):
@@ -28,7 +26,7 @@ def test_a_wider_range_is_explored(model):
 
 
 def test_without_parameters_other_starts_are_suggested():
-    model = with_bands(model_of())
+    model = model_of()
     runs = ql.suggest(model, 3)
     starts = np.array([model.encode(run.start) for run in runs])
     assert runs[0].parameters is None and len(np.unique(starts.round(3), axis=0)) == 3

@@ -17,6 +17,8 @@ from quadlift.model.summary import LatentPath
 
 MOST_SUGGESTIONS = 64
 _CANDIDATES, _POINTS = 128, 12  # runs that are imagined, and the points that stand for each
+_KNOWN_POINTS = 400
+_LEAST_BLUR = 0.01
 _SAME = 0.02  # of the spread of the states, within which starts count as one
 
 
@@ -41,7 +43,7 @@ def suggest(
             f"count must be a whole number from 1 to {MOST_SUGGESTIONS}, not {count!r}. "
             "For more runs, fit again with these and ask again."
         )
-    coverage, paths = model.checked_bands().coverage, model.summary.paths
+    coverage, paths = _coverage(model), model.summary.paths
     parameters, starts = _candidates(model, _limits(model, within))
     likes = [paths[number % len(paths)] for number in range(_CANDIDATES)]
     points = np.concatenate([_imagined(model, *run) for run in zip(starts, parameters, likes, strict=True)])
@@ -52,6 +54,15 @@ def suggest(
         )
         for best in _most_telling(coverage, points, count)
     ]
+
+
+def _coverage(model: Model) -> Coverage:
+    paths, points = model.summary.paths, []
+    for path in paths:
+        drive = model.dynamics.standardise(model.drive(len(path.times), path.inputs, path.parameters))
+        along = np.hstack([path.latent[:, : model.base_dim], drive])
+        points.append(along[spread_along(along, _KNOWN_POINTS // len(paths))])
+    return Coverage(np.concatenate(points), float(np.clip(model.summary.training_error, _LEAST_BLUR, 1)))
 
 
 def _limits(model: Model, within: Any) -> np.ndarray:

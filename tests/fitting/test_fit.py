@@ -72,7 +72,7 @@ def test_a_target_error_picks_the_smallest_size_that_meets_it():
 def test_a_loose_target_leaves_no_room_for_a_lift():
     times = np.arange(150) * 0.15
     model = ql.fit(ql.Dataset(van_der_pol(times), times), target_error=0.9)
-    assert model.latent_dim <= 2 and model.summary.error < 0.9
+    assert model.latent_dim <= 2 and model.summary.sizes[-1].error < 0.9
 
 
 def test_one_noisy_sensor_with_a_held_input_feedthrough_and_a_bound():

@@ -1,15 +1,19 @@
 """The errors that a summary reports, from the validation's free runs."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from quadlift.describing.assembly import sample, scaled_rows
 from quadlift.model.bands import LOST
+from quadlift.model.committee import SOLVER_ERROR
 from quadlift.model.space import Decoder
 from quadlift.selection.study import Study
 from quadlift.selection.validation import Windows
 from quadlift.training.candidate import Candidate
+
+_GLITCH = 3  # times the errors around it
 
 
 class Squares(NamedTuple):
@@ -30,6 +34,11 @@ class Squares(NamedTuple):
         return float(np.sqrt(np.average(squares[rows], weights=self.windows.weight[rows])))
 
 
+def beyond_noise(errors: Any, noise: float) -> Any:
+    """The model's own part, at most a lost forecast's. One far below the noise cannot be told from none."""
+    return np.sqrt(np.clip(errors**2 - noise**2, max(noise / 4, SOLVER_ERROR) ** 2, max(LOST, noise) ** 2))
+
+
 def of_candidate(
     study: Study, candidate: Candidate, windows: Windows, decoder: Decoder | None = None
 ) -> Squares:
@@ -38,10 +47,16 @@ def of_candidate(
     if decoder:
         return of_decoder(study, decoder, windows, path, encoded)
     forecast, reconstruction = (windows.squares(candidate, z) / study.spread**2 for z in (path, encoded))
+    is_glitch = np.zeros(len(path), bool)
+    if not all(run.is_sound.all() for run in study.training.runs):
+        # Where there are glitches, some went unnoticed. They stand alone, where a model's error lasts.
+        nearby = np.sort(sliding_window_view(np.pad(forecast, 2, "edge"), 5), axis=1)[:, -2]
+        is_glitch = forecast > _GLITCH**2 * nearby
+        forecast = np.where(is_glitch, nearby, forecast)
     shares = None
     if (channels := study.training.channels) is not None:
         misses = np.nan_to_num(candidate.misses(windows.table, path) @ channels).clip(-LOST, LOST)
-        shares = windows.weight @ misses**2 + np.finfo(float).tiny
+        shares = (windows.weight * ~is_glitch) @ misses**2 + np.finfo(float).tiny
         shares /= shares.mean()
     return Squares(windows, forecast, reconstruction, shares)
 

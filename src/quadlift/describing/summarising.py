@@ -10,6 +10,7 @@ from quadlift.describing.assembly import encodings, measured_ranges, without_fai
 from quadlift.describing.assessment import Squares, of_mean, of_persistence
 from quadlift.describing.conservation import Totals
 from quadlift.describing.expectation import expected
+from quadlift.describing.refits import Refits
 from quadlift.dynamics.trapping import trapping_radius
 from quadlift.errors import FitError
 from quadlift.families.family import Task
@@ -34,6 +35,7 @@ class Outcome(NamedTuple):
     trials: tuple[Trial, ...] = ()
     centre: np.ndarray | None = None  # of the trapping ball
     equations: str = ""
+    refits: Refits = Refits()
 
 
 def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float | None) -> Model:
@@ -55,7 +57,7 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
     noise = min(noise, 1.1 * replay.error) * (
         replay.error > noise / 3
     )  # what a model reproduces was not noise
-    expectation = expected(study, model, latent, held_out, replay, noise)
+    expectation = expected(study, held_out, replay, outcome.refits, noise)
     totals, is_compressed = outcome.totals, isinstance(model.decoder, CompressedDecoder)
     notes = {
         "conserved": totals and totals.note(is_compressed),
@@ -78,8 +80,8 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
         measured=(
             f"a free run from {start} through {study.split.words}"
             f"{' (scored on a sample of the snapshots)' * int(is_sampled)}, by this model when it had been "
-            f"trained on the rest. {outcome.afterwards} The error is raised where whole runs, less "
-            "typical ones or the replay call for it."
+            f"trained on the rest, was {percent(held_out.error)} off. {outcome.afterwards}"
+            f"{_further(outcome.refits)}"
         ),
         step=float(np.median(np.concatenate([np.diff(run.times) for run in study.data]))),
         choices=outcome.choices | {topic: text for topic, text in notes.items() if text},
@@ -105,6 +107,19 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
             raise FitError("Rounding broke the bound on the final operators. Try another seed or latent_dim.")
         summary = replace(summary, ball=TrappingBall(outcome.centre, radius))
     return Model(**parts, summary=summary)
+
+
+def _further(refits: Refits) -> str:
+    """What else may have set the expected error."""
+    words = ""
+    if errors := ", ".join(map(percent, refits.errors)):
+        words += f" Quick refits, each without one other part, ran through those parts with errors: {errors}."
+    if refits.onward:
+        words += (
+            " No data tests a whole further run, so its error is estimated; "
+            f"on one, refits disagree by {percent(refits.onward)}."
+        )
+    return words
 
 
 def _baseline_error(study: Study, size: int) -> float:

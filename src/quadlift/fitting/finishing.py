@@ -7,6 +7,7 @@ import numpy as np
 from quadlift.describing.assembly import from_candidate
 from quadlift.describing.assessment import of_candidate
 from quadlift.describing.conservation import conserving
+from quadlift.describing.refits import Refits, cross_validated
 from quadlift.describing.summarising import Outcome
 from quadlift.families.bounded import BOUNDED, in_energy_frame
 from quadlift.families.opinf import OPINF
@@ -32,14 +33,17 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         decoding = decoding._replace(winner=sparse.winner, squares=squares)
     winner = decoding.winner
     final = sparse.final if sparse else refitted(found, winner, _BY_NAME[winner.candidate.family])
-    candidate, totals = conserving(study, final)
-    candidate, centre = in_energy_frame(candidate)
+    trained, totals = conserving(study, final)
+    candidate, centre = in_energy_frame(trained)
     model, decoder = from_candidate(study, candidate, options.latent_dim), None
     if centre is not None:  # spare states rest at one
         centre = np.pad(centre, (0, model.latent_dim - len(centre)), constant_values=1)
     if decoding.is_coordinate:
         decoder = coordinate_decoder(study, candidate, study.everything, options.seed, work)
         model = replace(model, decoder=decoder.ignoring(candidate.base_dim, model.latent_dim))
+    validation = study.validation.whole()
+    replay = of_candidate(study, candidate, validation.training, decoder)
+    refits = cross_validated(study, trained, decoding.squares.error, replay.error, options.seed, work)
 
     choices = {"kind": f"{_BY_NAME[candidate.family].description} ({candidate.settings}).", **found.choices}
     if options.sparse:
@@ -59,11 +63,10 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         if final is winner
         else ", and the winner was then trained on it too."
     )
-    validation = study.validation.whole()
     return Outcome(
         model,
         decoding.squares,
-        of_candidate(study, candidate, validation.training, decoder),
+        replay,
         afterwards,
         validation.escapes(candidate, min(10 * validation.training.table.longest, _LONGEST_CHECK)),
         {topic: text for topic, text in choices.items() if text},
@@ -73,6 +76,7 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         else _trials(found, Trial(model.latent_dim, candidate.family, decoding.squares.error)),
         centre,
         sparse.equations if sparse else "",
+        Refits(refits.committee) if decoder else refits,  # their errors are the compressed decoder's
     )
 
 

@@ -1,15 +1,14 @@
-"""The error to expect of a forecast, from its lead time and from how new its path is to the model."""
+"""The error to expect of a forecast, from the errors that were measured and from its own path."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from quadlift.model.coverage import Coverage, spread_along
+from quadlift.model.committee import Committee
 
 LOST = 2**0.5  # the error of a forecast that has nothing to do with the truth
 _DEGREES_OF_FREEDOM = 3  # a few runs measure the size of the error only roughly
-_NOVELTY_ROWS = 1000
 
 
 class Growth(NamedTuple):
@@ -31,17 +30,16 @@ class Bands:
     replay: Growth
     noise: float
     shares: np.ndarray | None  # of each channel in the squared error, about 1; None for a field
-    coverage: Coverage
-    held_out_novelty: float
+    committee: Committee | None
 
-    def errors(self, leads: np.ndarray, points: np.ndarray) -> np.ndarray:
-        """Along a path of (base states, drive). What was new on the way still counts afterwards."""
-        rows = spread_along(points, _NOVELTY_ROWS)
-        novelty = self.coverage.novelty(points[rows])
-        so_far = np.interp(leads, leads[rows], novelty.cumsum() / np.arange(1, 1 + len(rows)))
-        # More data would mend only part of an error: the rest comes from the model's form.
-        unseen = self.held_out.at(leads) * (1 + np.sqrt(so_far / self.held_out_novelty)) / 2
-        return np.maximum(unseen, self.replay.at(leads))
+    def errors(self, leads: np.ndarray, reach: np.ndarray, doubt: np.ndarray) -> np.ndarray:
+        """`reach` is 1 within the trained range and grows beyond it, and `doubt` is the committee's error."""
+        # All refits share the model's form, and the terms that it lacks are at least quadratic.
+        measured = np.maximum(self.held_out.at(leads), self.replay.at(leads)) * _so_far(reach**2)
+        # A forecast is at worst unrelated to a truth of its own size, or of the training data's.
+        most = LOST * _so_far(reach)
+        doubt = np.minimum(doubt, most)
+        return np.minimum(np.max([measured, doubt, _so_far(doubt)], axis=0), most)
 
     def half_width(self, errors: np.ndarray, shares: np.ndarray, level: float) -> np.ndarray:
         """(rows, cells), in scaled units: the model's error follows Student's law, and the noise Gauss's."""
@@ -51,3 +49,8 @@ class Bands:
         # The size of a saturated error is not in doubt.
         model = np.minimum(student * errors, gauss * np.maximum(errors, LOST))
         return np.sqrt(model[:, None] ** 2 * shares + (gauss * self.noise) ** 2)
+
+
+def _so_far(values: np.ndarray) -> np.ndarray:
+    """The running root mean square: what went wrong on the way still counts afterwards."""
+    return np.sqrt((values**2).cumsum() / np.arange(1, 1 + len(values)))

@@ -20,18 +20,8 @@ class Coverage:
     points: np.ndarray
     blur: float
 
-    def novelty(self, points: np.ndarray) -> np.ndarray:
-        """The variance at each point."""
-        prior = (1 + (self._standard(points) ** 2).sum(axis=1)) ** 2
-        return np.maximum(prior - (self._explained(points) ** 2).sum(axis=0), 0) + self.blur**2
-
     def covariance(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         return self._prior(first, second) - self._explained(first).T @ self._explained(second)
-
-    def left_out(self, rows: np.ndarray) -> np.ndarray:
-        """The novelty that these of its own points would have, had only the others been trained on."""
-        columns = self._inverse_root[:, rows]
-        return np.linalg.inv(columns.T @ columns).diagonal()
 
     def _explained(self, points: np.ndarray) -> np.ndarray:
         return self._inverse_root @ self._prior(self.points, points)

@@ -84,8 +84,7 @@ class LatentSpace:
     def checked_bands(self) -> Bands:
         if self.bands is None:
             raise OptionError(
-                "This model has no bands, as its file is older than they are. Fit it again to get "
-                "intervals and suggestions."
+                "This model has no bands, as its file is older than they are. Fit it again to get them."
             )
         return self.bands
 

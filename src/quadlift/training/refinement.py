@@ -68,6 +68,14 @@ def refine(
     return [rung._replace(candidate=_with_readouts(rung, table, random)) for rung in (*kept, rungs[-1])]
 
 
+def resumed(
+    candidate: Candidate, problem: Shooting, steps: int, random: np.random.Generator
+) -> Candidate | None:
+    """After a few more steps on windows of its last length, unless its path runs away."""
+    refined = _on_windows(candidate, problem, candidate.span or np.inf, None, steps, random)
+    return refined and _with_readouts(refined, problem.table, random)
+
+
 def window_spans(candidate: Candidate, problem: Shooting) -> list[float]:
     """Rising to whole stretches. Where few outputs show many states, short windows would fit any law."""
     table = problem.table
