@@ -57,7 +57,8 @@ def forecasts(contests, path):
         above.set_title(f"{contest.label}\n{sizes}", fontsize=10)
         for entry, colour in ((best, RIVAL), (own, OWN)):
             below.semilogy(times, problem.misses(entry.shown, truth), color=colour, linewidth=1)
-        below.set(xlabel="time", ylabel="error")
+        low, high = np.log10(below.dataLim.intervaly)
+        below.set(xlabel="time", ylabel="error", ylim=(10 ** np.floor(low), 10 ** np.ceil(high)))
         below.yaxis.set_major_formatter(_AS_PERCENT)
         below.minorticks_off()
         below.grid(axis="y", alpha=0.3)
