@@ -9,7 +9,7 @@ from scipy.stats import qmc
 import quadlift as ql
 from benchmarks.markdown import percent, table
 
-FIRST, COUNTS, REPEATS, TESTS = 2, (4, 8, 16), 3, 16
+FIRST, COUNTS, REPEATS, TESTS = 2, (4, 8, 16, 32), 5, 16
 
 
 def tank(parameters, times):

@@ -53,3 +53,9 @@ def test_the_command_names_the_same_runs(model, tmp_path, capsys):
     assert run(["suggest", path, "--count", "2", "--highest", "2", "--json"]) == 0
     assert [run["parameters"]["p"] for run in json.loads(capsys.readouterr().out)["runs"]] == expected
     assert run(["suggest", path]) == 0 and capsys.readouterr().out.startswith("Run 1: p = 0.")
+
+
+def test_huddled_runs_are_not_only_fled_from():
+    model = model_of(like=layout_of(parameters=["p"]), drives=[[0.3], [0.31]])
+    chosen = np.sort([0.3, *(run.parameters[0] for run in ql.suggest(model, 5, within=(0, 1)))])
+    assert np.diff([0, *chosen, 1]).max() < 0.35

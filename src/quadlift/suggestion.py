@@ -1,4 +1,8 @@
-"""Choose the runs to simulate next: those that would leave the least unknown about all the others."""
+"""Choose the runs to simulate next: those that would leave the least unknown about all the others.
+
+The measure is the variance that data leaves in an unknown smooth law of (base states, drive): that of a
+Gaussian process. It needs no values of the law, so it can rank runs that were not yet made.
+"""
 
 import itertools
 import warnings
@@ -10,7 +14,6 @@ from numpy.typing import ArrayLike
 
 from quadlift.errors import BlowUpError, ExtrapolationWarning, OptionError
 from quadlift.model import Model
-from quadlift.model.coverage import Coverage, spread_along
 from quadlift.model.drive import checked_values
 from quadlift.model.model import check_is_model
 from quadlift.model.summary import LatentPath
@@ -18,7 +21,9 @@ from quadlift.model.summary import LatentPath
 MOST_SUGGESTIONS = 64
 _CANDIDATES, _POINTS = 128, 12  # runs that are imagined, and the points that stand for each
 _KNOWN_POINTS = 400
-_LEAST_BLUR = 0.01
+_REACH = 2.0  # standard deviations of all those points, over which the law is expected to bend
+_LEAST_SPREAD = 0.01  # of the widest coordinate's, so that a constant one does not make everything new
+_BLUR = 0.03  # of the law's size, to within which one point tells it
 _SAME = 0.02  # of the spread of the states, within which starts count as one
 
 
@@ -43,26 +48,20 @@ def suggest(
             f"count must be a whole number from 1 to {MOST_SUGGESTIONS}, not {count!r}. "
             "For more runs, fit again with these and ask again."
         )
-    coverage, paths = _coverage(model), model.summary.paths
+    paths = model.summary.paths
     parameters, starts = _candidates(model, _limits(model, within))
     likes = [paths[number % len(paths)] for number in range(_CANDIDATES)]
     points = np.concatenate([_imagined(model, *run) for run in zip(starts, parameters, likes, strict=True)])
+    known = np.concatenate(
+        [_points(model, path, max(_POINTS, _KNOWN_POINTS // len(paths))) for path in paths]
+    )
     return [
         Suggestion(
             parameters[best] if parameters.size else None,
             model.decode(starts[best], likes[best].inputs[0], parameters[best]),
         )
-        for best in _most_telling(coverage, points, count)
+        for best in _most_telling(_unknown(known, points), count)
     ]
-
-
-def _coverage(model: Model) -> Coverage:
-    paths, points = model.summary.paths, []
-    for path in paths:
-        drive = model.dynamics.standardise(model.drive(len(path.times), path.inputs, path.parameters))
-        along = np.hstack([path.latent[:, : model.base_dim], drive])
-        points.append(along[spread_along(along, _KNOWN_POINTS // len(paths))])
-    return Coverage(np.concatenate(points), float(np.clip(model.summary.training_error, _LEAST_BLUR, 1)))
 
 
 def _limits(model: Model, within: Any) -> np.ndarray:
@@ -120,28 +119,47 @@ def _evenly(dimensions: int) -> np.ndarray:
 
 
 def _imagined(model: Model, start: np.ndarray, parameters: np.ndarray, like: LatentPath) -> np.ndarray:
-    """Points (base states, drive) along the model's own run, with the times and inputs of a training run."""
+    """Points along the model's own run, with the times and inputs of a training run."""
     try:
         with warnings.catch_warnings(action="ignore", category=ExtrapolationWarning):
             latent = model.integrate(start, like.times, like.inputs, parameters).latent
     except BlowUpError as failure:
         latent = np.vstack([start, failure.partial.latent[1:]])
-    drive = model.dynamics.standardise(model.drive(len(latent), like.inputs[: len(latent)], parameters))
     # How far a path strays from the data says more about the model than about the run.
-    low, high = model.ranges.latent[:, : model.base_dim]
-    points = np.hstack([latent[:, : model.base_dim].clip(1.5 * low - high / 2, 1.5 * high - low / 2), drive])
-    return points[np.resize(spread_along(points, _POINTS), _POINTS)]
+    low, high = model.ranges.latent
+    latent, rows = latent.clip(1.5 * low - high / 2, 1.5 * high - low / 2), slice(len(latent))
+    return _points(model, LatentPath(like.times[rows], latent, like.inputs[rows], parameters), _POINTS)
 
 
-def _most_telling(coverage: Coverage, points: np.ndarray, count: int) -> list[int]:
+def _points(model: Model, path: LatentPath, count: int) -> np.ndarray:
+    """(base states, drive), spread half by the rows and half by the way travelled, so that bursts show."""
+    drive = model.dynamics.standardise(model.drive(len(path.times), path.inputs, path.parameters))
+    points = np.hstack([path.latent[:, : model.base_dim], drive])
+    way = np.cumulative_sum(np.linalg.norm(np.diff(points, axis=0), axis=1), include_initial=True)
+    progress = np.linspace(0, 1, len(points)) + way / (way[-1] or 1.0)
+    return points[progress.searchsorted(np.linspace(0, progress[-1], count)).clip(max=len(points) - 1)]
+
+
+def _unknown(known: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The covariance of the law at the `wanted` points. They set the scale, as the known may be huddled."""
+    spread = wanted.std(axis=0)
+    spread = np.maximum(spread, _LEAST_SPREAD * spread.max() or 1.0)
+    points = (np.vstack([known, wanted]) - wanted.mean(axis=0)) / (spread * np.sqrt(len(spread)))
+    inner, n = points @ points.T, len(known)
+    apart = inner.diagonal() + inner.diagonal()[:, None] - 2 * inner
+    prior = (1 + inner) ** 2 * np.exp(-apart / (2 * _REACH**2))  # it grows as a quadratic does
+    told = np.linalg.solve(np.linalg.cholesky(prior[:n, :n] + _BLUR**2 * np.eye(n)), prior[:n, n:])
+    return prior[n:, n:] - told.T @ told
+
+
+def _most_telling(unknown: np.ndarray, count: int) -> list[int]:
     """One by one, the run that most lowers the variance summed over all of them."""
-    unknown, chosen = coverage.covariance(points, points), list[int]()
-    runs = np.arange(len(points)).reshape(-1, _POINTS)
+    runs, chosen = np.arange(len(unknown)).reshape(-1, _POINTS), list[int]()
     for _ in range(count):
-        own = unknown[runs[:, :, None], runs[:, None]] + coverage.blur**2 * np.eye(_POINTS)
+        own = unknown[runs[:, :, None], runs[:, None]] + _BLUR**2 * np.eye(_POINTS)
         told = np.linalg.inv(np.linalg.cholesky(own)) @ unknown[runs]
         gains = (told**2).sum(axis=(1, 2))
         gains[chosen] = -np.inf
         chosen.append(int(gains.argmax()))
-        unknown -= told[chosen[-1]].T @ told[chosen[-1]]
+        unknown = unknown - told[chosen[-1]].T @ told[chosen[-1]]
     return chosen

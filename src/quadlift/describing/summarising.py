@@ -21,7 +21,7 @@ from quadlift.model.summary import LatentPath, Summary, TrappingBall, Trial, per
 from quadlift.selection.study import Study
 from quadlift.selection.validation import LONG_RUNS
 
-_PATH_ROWS, _PATH_RUNS = 6000, 40
+_PATH_ROWS, _PATH_RUNS = 6000, 100
 
 
 class Outcome(NamedTuple):
