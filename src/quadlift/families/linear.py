@@ -4,19 +4,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from quadlift.autoencoders.compressed import Network
 from quadlift.dynamics.law import Law, Monomial
 from quadlift.families.family import Family, Start, Task
 from quadlift.families.reading import history_reader, snapshot_reader
-from quadlift.families.subspace import Sequence, sequences
+from quadlift.families.subspace import NODES, WEIGHTS, Sequence, sequences
 from quadlift.preparation.record import Record
 from quadlift.training.candidate import Candidate
-from quadlift.training.projection import AFFINE, Regression, Ridge
+from quadlift.training.projection import AFFINE
 
 SIZES = (1, 2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64)
 LARGEST_DENSE = 8  # a larger model is kept in modal form, whose unknowns grow only as its size
 LINEAR_PRIOR = 1e-6
 _FASTEST_DECAY = 6.0  # in one step
-_RIDGE = Ridge(1e-13, 0.0)
+_ROUNDING = 1e-11
 
 
 def linear_monomials(r: int, record: Record) -> list[Monomial]:
@@ -39,78 +40,91 @@ def _propose(task: Task) -> Iterator[Start]:
             sequence for sequence in found if size <= sequence.states.shape[1] and size < len(sequence.states)
         ]
         suited = suited if size <= LARGEST_DENSE else suited[-1 - 3 * bool(task.record.input_count) :: 2]
+        spare = task.largest - size if task.record.exact_starts else 0
         if size and suited:
-            yield tuple(_candidate(task.record, sequence, size) for sequence in suited)
+            yield tuple(_candidate(task.record, sequence, size, spare) for sequence in suited)
 
 
-def _candidate(record: Record, sequence: Sequence, r: int) -> Candidate:
-    m, share = record.input_count, np.full(len(sequence.states), 1 / len(sequence.states))
-    centre, sizes = sequence.states[:, :r].mean(axis=0), sequence.states[:, :r].std(axis=0) + 1e-300
-    states, later = (sequence.states[:, :r] - centre) / sizes, (sequence.later[:, :r] - centre) / sizes
-    change = (sequence.later_drive - sequence.drive)[:, :m]
-    fit = Regression(AFFINE, np.hstack([states, sequence.drive, change]), later, share, _RIDGE, 1.0)
-    multipliers, modes = np.linalg.eig(fit.network.output[1 : 1 + r].T)
-    multipliers = np.where(multipliers.imag == 0, abs(multipliers), multipliers) + 1e-300 + 0j
-    exponents = np.log(multipliers)
-    longest = max(run.times[-1] - run.times[0] for run in record.series)
-    exponents = (
-        exponents.real.clip(-_FASTEST_DECAY, 0 if m else 2 * sequence.step / longest)
-        + 1j * exponents.imag
-        + 1e-9
-    )
+def _spectrum(transition: np.ndarray, spare: int) -> tuple[np.ndarray, np.ndarray]:
+    """The exponents of one step, and their modes, in up to `spare` more states.
+
+    A mode that changes sign at each step, as Crank-Nicolson solvers leave, turns by π between the samples.
+    That takes a second state, and without one it only decays.
+    """
+    multipliers, modes = np.linalg.eig(transition)
+    is_real = multipliers.imag == 0
+    exponents = np.log(np.where(is_real, abs(multipliers), multipliers) + 1e-300 + 0j)
+    ringing = np.flatnonzero(is_real & (multipliers.real < 0))[:spare]
+    exponents[ringing] += 1j * np.pi
+    modes = np.vstack([modes, -1j * np.eye(len(modes))[ringing]])
+    return np.r_[exponents, exponents[ringing].conj()], np.hstack([modes, modes[:, ringing].conj()])
+
+
+def _candidate(record: Record, sequence: Sequence, size: int, spare: int) -> Candidate:
+    m, centre = record.input_count, sequence.states[:, :size].mean(axis=0)
+    states, later = sequence.states[:, :size] - centre, sequence.later[:, :size] - centre
+    drive, later_drive = sequence.drive[:, 0], sequence.drive[:, -1]
+    transition = _affine(np.hstack([states, drive, later_drive[:, :m]]), later).output[1 : 1 + size].T
+    exponents, modes = _spectrum(transition, spare)
+    r, longest = len(modes), max(run.times[-1] - run.times[0] for run in record.series)
+    states, later = (np.pad(values, ((0, 0), (0, r - size))) for values in (states, later))
+    fastest_growth = 0 if m else 2 * sequence.step / longest
+    exponents = exponents.real.clip(-_FASTEST_DECAY, fastest_growth) + 1j * exponents.imag
     inverse = np.linalg.pinv(modes)
+    slopes = [
+        _driven(exponent, *pair, sequence.drive, m)
+        for exponent, *pair in zip(exponents, inverse @ states.T, inverse @ later.T, strict=True)
+    ]
+    forcing, direct = np.split((modes @ slopes).real, [1 + record.drive_count], axis=1)
+    states, rates = states - drive[:, :m] @ direct.T, ((modes * exponents) @ inverse).real
 
-    def of_modes(values: np.ndarray) -> np.ndarray:
-        return ((modes * values) @ inverse).real
-
-    # The other terms must go with the modes as they now are.
-    transition = of_modes(np.exp(exponents))
-    causes = np.hstack([np.ones((len(states), 1)), sequence.drive, change])
-    slopes = np.linalg.lstsq(causes, later - states @ transition.T, 1e-7)[0]
-    constant, by_drive, by_change = np.split(slopes.T, [1, 1 + record.drive_count], 1)
-    # For inputs that are straight between samples, with g the mean of exp(A t) over a step.
-    g = np.expm1(exponents) / exponents
-    forcing = of_modes(1 / g) @ np.hstack([constant, by_drive]) / sequence.step
-    gains = by_drive[:, :m] + (transition - np.eye(r)) @ by_change
-    forcing[:, 1 : 1 + m] = of_modes(1 / g**2) @ gains / sequence.step
-    lead = of_modes(np.where(abs(exponents) < 1e-4, 0.5, (g - 1) / exponents)) * sequence.step
-    states = states + sequence.drive[:, :m] @ (lead @ forcing[:, 1 : 1 + m] - by_change).T
-
-    frame, coupled = (
-        _modal_frame(modes, multipliers) if r > LARGEST_DENSE else (np.eye(r), np.ones((r, r), bool))
-    )
-    frame = frame / (states @ frame.T).std(axis=0)[:, None].clip(1e-300)
+    frame, coupled = _modal_frame(modes, exponents) if r > LARGEST_DENSE else (np.eye(r), np.ones((r, r), bool))
+    sizes = (states @ frame.T).std(axis=0)
+    frame /= np.maximum(sizes, 1e-6 * (coupled * sizes).max(axis=1))[:, None].clip(1e-300)
     states, law = states @ frame.T, Law.zero(r, linear_monomials(r, record))
-    law.weights[:, 1 : 1 + r] = frame @ of_modes(exponents / sequence.step) @ np.linalg.pinv(frame)
-    law.weights[:, np.r_[0, 1 + r : 1 + r + record.drive_count]] = frame @ forcing
+    law.weights[:, 1 : 1 + r] = frame @ rates @ np.linalg.pinv(frame) / sequence.step
+    law.weights[:, np.r_[0, 1 + r : 1 + r + record.drive_count]] = frame @ forcing / sequence.step
     for column, term in enumerate(law.monomials):
         if term and term[0] <= r:
             law.free[:, column] = coupled[:, term[0] - 1]
 
     reader = history_reader(record, r) if record.lags else snapshot_reader(record, 2 * r + 8, 1e-6)
-    values, drive = np.split(sequence.measured, [record.rank], axis=2)
+    values, drives = np.split(sequence.measured, [record.rank], axis=2)
     unseen = ((0, 0), (0, 0), (0, record.runs[0].coefficients.shape[1] - record.rank))
     values = np.pad(values, unseen)
-    read = np.dstack([values[:, :, : reader.modes], drive])[:, : 1 + reader.lags].reshape(len(states), -1)
+    read = np.dstack([values[:, :, : reader.modes], drives])[:, : 1 + reader.lags].reshape(len(states), -1)
     return Candidate(
         LINEAR.name,
-        f"size {r} from {sequence.label}",
+        f"size {size} from {sequence.label}",
         law._replace(weights=law.weights * law.free),
         np.where(law.factors[:, -1] * (law.factors.shape[1] > 1) > 0, 1e-3, LINEAR_PRIOR) * np.ones((r, 1)),
         reader,
-        Regression(AFFINE, read @ reader.mixing, states, share, _RIDGE, 1.0).network,
-        Regression(AFFINE, np.hstack([states, sequence.drive]), values[:, 0], share, _RIDGE, 1.0).network,
+        _affine(read @ reader.mixing, states),
+        _affine(np.hstack([states, drive]), values[:, 0]),
         # Under inputs, the free start of each window could cancel an unstable mode.
         growth=0.0 if m else None,
         trust=0.01,
     )
 
 
-def _modal_frame(modes: np.ndarray, multipliers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _affine(x: np.ndarray, y: np.ndarray) -> Network:
+    """Not by the normal equations: slow modes look alike in the data, and only faint digits part them."""
+    return Network(AFFINE, np.linalg.lstsq(np.hstack([np.ones((len(x), 1)), x]), y, _ROUNDING)[0])
+
+
+def _driven(exponent: complex, now: np.ndarray, later: np.ndarray, drive: np.ndarray, m: int) -> np.ndarray:
+    """One mode's forcing by (1, drive), then the part of it that follows the `m` inputs at once."""
+    weights, multiplier = WEIGHTS * np.exp(exponent * (1 - NODES)), np.exp(exponent)
+    direct = drive[:, -1, :m] - multiplier * drive[:, 0, :m]
+    causes = np.hstack([np.full((len(now), 1), weights.sum()), weights @ drive, direct])
+    return np.linalg.lstsq(causes, later - multiplier * now, 1e-7)[0]
+
+
+def _modal_frame(modes: np.ndarray, exponents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Real coordinates in which the modes are blocks of two, and which entries those blocks hold."""
-    turning, real = modes[:, multipliers.imag > 0], multipliers.imag == 0
+    turning, real = modes[:, exponents.imag > 0], exponents.imag == 0
     columns = np.dstack([turning.real, turning.imag]).reshape(len(modes), -1)
-    basis = np.hstack([columns, modes[:, real].real[:, np.argsort(multipliers[real].real)]])
+    basis = np.hstack([columns, modes[:, real].real[:, np.argsort(exponents[real].real)]])
     block = np.arange(len(modes)) // 2
     return np.linalg.pinv(basis), block[:, None] == block
 

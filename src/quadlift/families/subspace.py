@@ -12,6 +12,9 @@ _SAMPLES = 4000
 _HORIZONS = ((1.5, 10), (6.0, 20), (24.0, 48))  # in time, and at most in rows: fast, usual and lightly damped
 _RIDGE = 1e-13
 _FAINT = 1e-7
+_GAUSS = np.polynomial.legendre.leggauss(8)
+# Fractions of a step, from its start to its end, and a rule that averages over it.
+NODES, WEIGHTS = np.r_[0, (_GAUSS[0] + 1) / 2, 1], np.pad(_GAUSS[1] / 2, 1)
 
 
 class Sequence(NamedTuple):
@@ -21,8 +24,7 @@ class Sequence(NamedTuple):
     states: np.ndarray
     later: np.ndarray
     step: float
-    drive: np.ndarray
-    later_drive: np.ndarray
+    drive: np.ndarray  # (samples, NODES, drive)
     measured: np.ndarray  # (samples, 1 + the record's lags, modes + drive): now and before
 
 
@@ -30,9 +32,9 @@ def sequences(record: Record) -> Iterator[Sequence]:
     """Of snapshots, the POD coefficients (as in DMD). Of histories, one for each horizon (N4SID)."""
     recent = -record.step * np.arange(1 + record.lags)
     if not record.lags:
-        values, drive = record.around(np.array([0, record.step]), _SAMPLES)
+        values, drive = record.around(record.step * NODES, _SAMPLES)
         measured = np.dstack([values, drive])[:, :1]
-        yield Sequence("POD", values[:, 0], values[:, 1], record.step, drive[:, 0], drive[:, 1], measured)
+        yield Sequence("POD", values[:, 0], values[:, -1], record.step, drive, measured)
         return
     shortest, tried = np.median([run.times[-1] - run.times[0] for run in record.series]), set()
     for span, most in _HORIZONS:
@@ -43,19 +45,17 @@ def sequences(record: Record) -> Iterator[Sequence]:
             continue
         tried.add((stride, count))
         step = stride * record.step
-        values, drive = record.around(np.r_[step * np.arange(-count, count + 1), recent], _SAMPLES)
+        values, drive = record.around(np.r_[step * np.arange(-count, count + 1), step * NODES, recent], _SAMPLES)
         if len(values) < 4:
             continue
         measured = np.dstack([values[:, -len(recent) :], drive[:, -len(recent) :]])
-        outputs, inputs = (
-            values[:, : -len(recent), :DELAYED_MODES],
-            drive[:, : -len(recent), : record.input_count],
-        )
+        outputs = values[:, : 2 * count + 1, :DELAYED_MODES]
+        inputs, between = drive[:, : 2 * count + 1, : record.input_count], drive[:, 2 * count + 1 : -len(recent)]
         # A smooth input's past and future explain each other, and the outputs alone then do better.
         for label, known in [("", inputs), (", outputs alone", inputs[:, :, :0])][: 1 + bool(inputs.size)]:
             states, later = _projected(outputs, known, count)
             label = f"a horizon of {count} times {stride} rows{label}"
-            yield Sequence(label, states, later, step, drive[:, count], drive[:, count + 1], measured)
+            yield Sequence(label, states, later, step, between, measured)
 
 
 def _projected(outputs: np.ndarray, inputs: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from quadlift.compression import Compressed
 from quadlift.compression.scaling import FEW_CHANNELS
 from quadlift.data import Dataset
 from quadlift.dynamics import Dynamics
-from quadlift.dynamics.signal import spline
+from quadlift.dynamics.signal import interpolate, spline
 from quadlift.model.history import NOTICEABLE_NOISE
 from quadlift.preparation.noise import faint_outliers, outliers, unrepeated, white_noise
 from quadlift.preparation.split import Part
@@ -98,12 +98,16 @@ class Record:
                 (times + offsets.min() > times[0] - 1e-9) & (times + offsets.max() < times[-1] + 1e-9)
             ]
             if len(times):
-                samples.append(self._signals[index](times[::stride, None] + offsets))
+                at = times[::stride, None] + offsets
+                samples.append(np.dstack([signal(at) for signal in self._signals[index]]))
         return Samples(*np.split(np.concatenate(samples), [self.rank], axis=2))
 
     @cached_property
     def _signals(self) -> list:
-        return [spline(run.times, np.hstack([run.mended[:, : self.rank], run.drive])) for run in self.series]
+        return [
+            (spline(run.times, run.mended[:, : self.rank]), interpolate(run.times, run.drive, self.units.hold))
+            for run in self.series
+        ]
 
 
 def reduce(data: Dataset, compressed: Compressed, training: tuple[Part, ...], hold: bool) -> Record:
