@@ -13,6 +13,7 @@ from quadlift.dynamics.polynomial import in_coordinates, to_tensor, to_weights
 from quadlift.dynamics.stepping import roll
 from quadlift.families.family import Task
 from quadlift.families.linear import LARGEST_DENSE, LINEAR, LINEAR_PRIOR
+from quadlift.families.reading import history_reader
 from quadlift.families.regression import Integrals
 from quadlift.preparation.record import Record
 from quadlift.training.candidate import Candidate, Reader
@@ -20,6 +21,7 @@ from quadlift.training.projection import AFFINE, Regression, Ridge
 from quadlift.training.readouts import with_decoder
 
 _ROWS = 4000
+_SMOOTHING_DEGREE = 6
 _AS_GOOD, _FOLLOWS = 1.5, 0.35  # times the least linear error, and an error
 _MEASURED_PRIOR, _HIDDEN_PRIOR = 1e-4, 1e-2  # until the evidence has spoken
 
@@ -29,12 +31,16 @@ class Frame(NamedTuple):
 
     base: Candidate
     integrals: Integrals | None  # of measured states
+    chained: int = 0  # leading states whose rates are other states
 
     def candidate(self, family: str, settings: str, law: Law) -> Candidate:
         """With this law if the states are measured, and else with its terms added to the linear ones."""
         if not self.integrals:
             law = law.with_weights_of(self.base.law)
-        priors = (_MEASURED_PRIOR if self.integrals else _HIDDEN_PRIOR) * roughness(law)
+        free = law.free.copy()
+        free[: self.chained, law.degrees > 1] = False
+        law = law._replace(free=free, weights=law.weights * free)
+        priors = (_MEASURED_PRIOR if self.base.anchors is not None else _HIDDEN_PRIOR) * roughness(law)
         # Stiff laws have large weights by right.
         priors = (
             np.where(law.degrees > 1, priors, LINEAR_PRIOR)
@@ -54,8 +60,7 @@ def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame
     table = record.table(_ROWS)
     mixing, label = np.eye(size), f"{size} POD coordinates"
     if record.channels is not None and size == record.rank:
-        independent = np.sort(qr(record.channels[:size], mode="r", pivoting=True)[1][:size])
-        mixing, label = record.channels[:size, independent], f"{size} channels"
+        mixing, label = record.channels[:size, _independent(record, size)], f"{size} channels"
     values = table.coefficients[:, :size] @ mixing
     low, high = values.min(axis=0), values.max(axis=0)
     half = (high - low) / 2 + 1e-300
@@ -74,6 +79,38 @@ def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame
 
 
 def hidden_frames(task: Task) -> Iterator[Frame]:
+    if 2 * task.record.rank <= min(task.largest, LARGEST_DENSE):
+        yield _rates_frame(task.record)
+    yield from _linear_frames(task)
+
+
+def _rates_frame(record: Record) -> Frame:
+    """The outputs and their rates, as in mechanics. It needs no linear model, which friction misleads."""
+    k, table, reader = record.rank, record.table(_ROWS), history_reader(record, 2 * record.rank)
+    # A centred polynomial gives the rates, and the encoder learns them from the past alone.
+    offsets = record.step * np.arange(-reader.lags, reader.lags + 1)
+    values, drive = record.around(offsets, _ROWS)
+    smoothing = np.linalg.pinv(np.vander(offsets / offsets[-1], min(_SMOOTHING_DEGREE + 1, len(offsets)), increasing=True))
+    outputs = np.eye(k) if record.channels is None else record.channels[:k, _independent(record, k)]
+    states = (smoothing[:2] @ values @ outputs).reshape(len(values), -1)
+    low, high = states.min(axis=0), states.max(axis=0)
+    read = np.dstack([values, drive])[:, reader.lags :: -1].reshape(len(values), -1) @ reader.mixing
+    share = np.full(len(read), 1 / len(read))
+    encoder = Regression(AFFINE, read, (2 * states - low - high) / (high - low), share, Ridge(1e-13, 0), 1).network
+    law = Law.zero(2 * k, [])
+    base = Candidate("", "the outputs and their rates", law, law.weights, reader, encoder, Network(AFFINE, np.empty(0)), error=1e-3)
+    states = base.encode(table)
+    base = with_decoder(base, table, states, np.random.default_rng(0))
+    moments = np.hstack([np.ones((len(states), 1)), states]).T @ states / len(states)
+    return Frame(replace(base, moments=moments, error=0.01), Integrals(table, states, True), k)
+
+
+def _independent(record: Record, count: int) -> np.ndarray:
+    assert record.channels is not None
+    return np.sort(qr(record.channels[:count], mode="r", pivoting=True)[1][:count])
+
+
+def _linear_frames(task: Task) -> Iterator[Frame]:
     """From the best small linear models, in coordinates that begin with the outputs and their rates."""
     linear = [leader for leader in task.leaders if leader.candidate.family == LINEAR.name]
     # Long horizons show that a linear law is wrong, and only short ones whether it has enough states.

@@ -53,9 +53,10 @@ def _propose(task: Task) -> Iterator[Start]:
         for frame in hidden_frames(task):
             r = frame.base.base_dim
             for degree in _HIDDEN_DEGREES:
-                leading = min(r, 3)
+                leading = min(r, 4 if frame.integrals else 3)
                 law = Law.zero(r, _monomials(r, record, degree, leading))
-                yield (frame.candidate(POLYNOMIAL.name, f"degree {degree}", law),)
+                laws = LawFit(frame.integrals, law, roughness(law)).dense(RIDGES[2:]) if frame.integrals else [law]
+                yield tuple(frame.candidate(POLYNOMIAL.name, f"degree {degree}", law) for law in laws)
         return
     sizes = set(task.sizes(_POD_SIZES, record.rank))
     if record.channels is not None and record.rank <= task.largest:

@@ -1,4 +1,4 @@
-"""Let the curvature say which weights the data supports, and how strong their priors should be."""
+"""Let the curvature say which weights the data supports."""
 
 from contextlib import suppress
 
@@ -51,9 +51,3 @@ def independent_values(residual: np.ndarray, duration: float) -> float:
     return max(
         residual.size * (1 - correlation) / (1 + abs(correlation)), min(duration / 2, len(residual)), 8
     )
-
-
-def evidence_factor(penalties: np.ndarray, variances: np.ndarray, values: np.ndarray, noise: float) -> float:
-    """By how much the `penalties` on these values should grow to make the data likeliest (MacKay)."""
-    determined = np.clip(1 - penalties * variances, 0, 1).sum()
-    return float(np.clip(determined * noise / (penalties @ values**2 + 1e-300), 0.01, 100))

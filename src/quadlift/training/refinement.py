@@ -13,7 +13,7 @@ from quadlift.training.candidate import ROUNDING, Candidate
 from quadlift.training.marquardt import Descent, minimise
 from quadlift.training.objective import Objective, Shooting
 from quadlift.training.projection import Regression
-from quadlift.training.pruning import covariance, evidence_factor, independent_values, pruned
+from quadlift.training.pruning import covariance, independent_values, pruned
 from quadlift.training.readouts import widened, with_decoder, with_encoder
 
 _FIRST_SPAN, _RESUMED_SPAN = 2.0, 6.0  # a third of an oscillation, and a whole one
@@ -22,6 +22,7 @@ _MOST_ATTEMPTS = 6
 _MOST_STARTS = 400  # unknowns
 _LEAP = 5
 _HOPELESS = 0.7
+_MOST_REWEIGHING = 100  # of a prior, at a time
 
 
 class Refined(NamedTuple):
@@ -104,7 +105,8 @@ def simplified(refined: Refined, problem: Shooting, strictness: float = 2.0) -> 
     candidate, point = refined.candidate, refined.descent.point
     law, starts = candidate.law, refined.restart.sum() * candidate.base_dim
     removable = (np.arange(len(point.unknowns)) - starts < law.free.sum())[starts:]
-    allowance = max(strictness * _noise_per_value(refined, problem), (10 * ROUNDING) ** 2)
+    noise = point.misfit / independent_values(point.terms[0].residual, problem.table.duration)
+    allowance = max(strictness * noise, (10 * ROUNDING) ** 2)
     spread = covariance(refined.descent.curvature)[starts:, starts:]
     kept, values = pruned(spread, point.unknowns[starts:], removable, allowance)
     if kept.all() or not kept[removable].any():
@@ -169,26 +171,21 @@ def _on_windows(
 
 
 def _reweighed(refined: Refined, problem: Shooting) -> Candidate:
-    """The priors on each equation's nonlinear terms, from the evidence."""
-    candidate, law = refined.candidate, refined.candidate.law
+    """The priors on each equation's nonlinear terms, from the evidence (MacKay)."""
+    candidate, law, point = refined.candidate, refined.candidate.law, refined.descent.point
     is_nonlinear = law.free & (law.degrees > 1)
     if not is_nonlinear.any():
         return candidate
-    variances, priors, starts = (
-        np.zeros(law.weights.shape),
-        candidate.priors.copy(),
-        refined.restart.sum() * len(law.weights),
-    )
+    variances, starts = np.zeros(law.weights.shape), refined.restart.sum() * candidate.base_dim
     variances[law.free] = covariance(refined.descent.curvature).diagonal()[starts : starts + law.free.sum()]
-    noise = _noise_per_value(refined, problem)
-    for prior, variance, weights, own in zip(priors, variances, law.weights, is_nonlinear, strict=True):
-        prior[own] *= evidence_factor(candidate.error**2 * prior[own], variance[own], weights[own], noise)
-    return replace(candidate, priors=priors)
-
-
-def _noise_per_value(refined: Refined, problem: Shooting) -> float:
-    point = refined.descent.point
-    return point.misfit / independent_values(point.terms[0].residual, problem.table.duration)
+    penalties = point.misfit * candidate.priors * is_nonlinear
+    determined = (np.clip(1 - penalties * variances, 0, 1) * is_nonlinear).sum(axis=1)
+    # Weights that the data determines use up its independent values, and hide the noise in those.
+    values = independent_values(point.terms[0].residual, problem.table.duration)
+    noise = point.misfit / max(values - determined.sum(), values / _MOST_REWEIGHING)
+    factors = determined * noise / ((penalties * law.weights**2).sum(axis=1) + 1e-300)
+    factors = factors.clip(1 / _MOST_REWEIGHING, _MOST_REWEIGHING)[:, None]
+    return replace(candidate, priors=candidate.priors * np.where(is_nonlinear, factors, 1))
 
 
 def _calmed(candidate: Candidate) -> Candidate:
