@@ -14,7 +14,7 @@ from quadlift.dynamics.law import Law, Monomial, padded
 from quadlift.dynamics.lift import Lift
 from quadlift.dynamics.polynomial import to_weights
 
-_MOST_STATES = 150  # before any are removed
+_MOST_STATES = 220  # before any are removed
 _PULL = 1.0  # the rate at which a monomial's state returns to the product of its factors
 
 
@@ -126,14 +126,21 @@ def _fewest(states: list[Monomial], equations: list[list[Monomial]], variables: 
     def is_met(wanted: set[int]) -> bool:
         return all(ways[term] > (term in needs and term in present) for term in wanted)
 
-    for state in map(code, reversed(states)):
+    def count(state: int, change: int) -> None:
         for other in present:
-            ways[state + other] -= 1
-        present.remove(state)
-        if not (is_met(always) and all(is_met(needs[other]) for other in needs if other in present)):
-            present.add(state)
-            for other in present:
-                ways[state + other] += 1
+            ways[state + other] += change
+
+    # All of the highest degree can usually go at once, which spares a dense law most of the search.
+    highest = [code(state) for state in states if len(state) == len(states[-1])]
+    for group in [highest, *([code(state)] for state in reversed(states))]:
+        group = [state for state in group if state in present]
+        for state in group:
+            count(state, -1)
+            present.remove(state)
+        if group and not (is_met(always) and all(is_met(needs[other]) for other in needs if other in present)):
+            for state in group:
+                present.add(state)
+                count(state, 1)
     kept = [state for state in states if code(state) in present]
     return kept if is_met(always) and all(is_met(needs[code(state)]) for state in kept) else None
 

@@ -11,17 +11,19 @@ from quadlift.autoencoders.compressed import Network
 from quadlift.dynamics.law import Law, all_products
 from quadlift.dynamics.polynomial import in_coordinates, to_tensor, to_weights
 from quadlift.dynamics.stepping import roll
-from quadlift.families.family import Task
+from quadlift.families.family import Start, Task
 from quadlift.families.linear import LARGEST_DENSE, LINEAR, LINEAR_PRIOR
 from quadlift.families.reading import history_reader
-from quadlift.families.regression import Integrals
+from quadlift.families.regression import Integrals, roughness
 from quadlift.preparation.record import Record
 from quadlift.training.candidate import Candidate, Reader
 from quadlift.training.projection import AFFINE, Regression, Ridge
 from quadlift.training.readouts import with_decoder
 
 _ROWS = 4000
+_RIDGES, _GRADED = (1e-14, 1e-10, 1e-7, 1e-4), (1e-16, 1e-12)
 _SMOOTHING_DEGREE = 6
+_LEADING = 3
 _AS_GOOD, _FOLLOWS = 1.5, 0.35  # times the least linear error, and an error
 _MEASURED_PRIOR, _HIDDEN_PRIOR = 1e-4, 1e-2  # until the evidence has spoken
 
@@ -30,29 +32,39 @@ class Frame(NamedTuple):
     """Base states that span about [-1, 1]: a candidate with only a linear law, or none yet."""
 
     base: Candidate
-    integrals: Integrals | None  # of measured states
+    integrals: Integrals | None  # of states that the data shows
+    leading: int  # states that enter nonlinear terms
     chained: int = 0  # leading states whose rates are other states
+    sizes: np.ndarray | None = None  # of POD coordinates, before they were scaled
 
-    def candidate(self, family: str, settings: str, law: Law) -> Candidate:
-        """With this law if the states are measured, and else with its terms added to the linear ones."""
+    def start(self, family: str, settings: str, law: Law) -> Start:
+        """These terms, by regression under each ridge, or else added to the linear law."""
         if not self.integrals:
-            law = law.with_weights_of(self.base.law)
+            return (self.candidate(family, settings, law.with_weights_of(self.base.law)),)
+        ridges = {f"ridge {ridge:g}": ridge * roughness(law) for ridge in _RIDGES}
+        if self.sizes is not None and not law.harmonics:
+            # In a polynomial PDE, products of faint modes are as faint as their factors.
+            sizes = np.pad(self.sizes / self.sizes[0], (1, law.factors.max()), constant_values=1)
+            faintness = np.where(law.degrees > 1, sizes[law.factors].prod(axis=1), 1)
+            ridges |= {f"graded ridge {ridge:g}": ridge * roughness(law) / faintness**2 for ridge in _GRADED}
+        fit = self.integrals.fit(law)
+        laws = {name: fit.dense(ridge) for name, ridge in ridges.items()}
+        return tuple(
+            self.candidate(family, f"{settings} with {name}", law, ridges[name] / (fit.misfit(law) + 1e-300))
+            for name, law in laws.items()
+        )
+
+    def candidate(self, family: str, settings: str, law: Law, ridges: np.ndarray | float = 0.0) -> Candidate:
+        """`ridges` are those of its regression, over the misfit. They go on as priors."""
         free = law.free.copy()
         free[: self.chained, law.degrees > 1] = False
         law = law._replace(free=free, weights=law.weights * free)
-        priors = (_MEASURED_PRIOR if self.base.anchors is not None else _HIDDEN_PRIOR) * roughness(law)
+        usual = (_HIDDEN_PRIOR if self.base.anchors is None else _MEASURED_PRIOR) * roughness(law)
+        priors = np.where(law.degrees > 1, np.maximum(usual, ridges), LINEAR_PRIOR)
         # Stiff laws have large weights by right.
-        priors = (
-            np.where(law.degrees > 1, priors, LINEAR_PRIOR)
-            / np.maximum((law.weights**2).max(axis=1), 1)[:, None]
-        )
+        priors = priors / np.maximum((law.weights**2).max(axis=1), 1)[:, None]
         settings = f"{settings} in {self.base.settings}"
         return replace(self.base, family=family, settings=settings, form=law, priors=priors)
-
-
-def roughness(law: Law) -> np.ndarray:
-    """Of each term: priors and ridges prefer smooth laws."""
-    return np.maximum(law.degrees - 1, 0.03) ** 2.0
 
 
 def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame:
@@ -75,7 +87,8 @@ def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame
     )
     states, left = base.encode(table), np.linalg.norm(record.sizes[size:])
     base = with_decoder(replace(base, error=max(left / 10, 1e-6)), table, states, np.random.default_rng(0))
-    return Frame(replace(base, anchors=anchors, error=1e-3), Integrals(table, states, record.noise > 0))
+    integrals, sizes = Integrals(table, states, record.noise > 0), anchors if record.channels is None else None
+    return Frame(replace(base, anchors=anchors, error=1e-3), integrals, size, sizes=sizes)
 
 
 def hidden_frames(task: Task) -> Iterator[Frame]:
@@ -102,7 +115,7 @@ def _rates_frame(record: Record) -> Frame:
     states = base.encode(table)
     base = with_decoder(base, table, states, np.random.default_rng(0))
     moments = np.hstack([np.ones((len(states), 1)), states]).T @ states / len(states)
-    return Frame(replace(base, moments=moments, error=0.01), Integrals(table, states, True), k)
+    return Frame(replace(base, moments=moments, error=0.01), Integrals(table, states, True), min(2 * k, 4), k)
 
 
 def _independent(record: Record, count: int) -> np.ndarray:
@@ -126,10 +139,10 @@ def _linear_frames(task: Task) -> Iterator[Frame]:
         min(size for size in small if small[size][1] <= bar) for bar in (max(best, _FOLLOWS), best)
     )
     base = _observable(small[first][0], task.record)
-    yield Frame(base, None)
-    yield Frame(_with_memory(base, task.record), None)
+    yield Frame(base, None, _LEADING)
+    yield Frame(_with_memory(base, task.record), None, _LEADING)
     if first + 1 < good <= 2 * first:
-        yield Frame(_observable(small[good][0], task.record), None)
+        yield Frame(_observable(small[good][0], task.record), None, _LEADING)
 
 
 def _with_memory(base: Candidate, record: Record) -> Candidate:

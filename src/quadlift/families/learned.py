@@ -11,7 +11,7 @@ from quadlift.families.family import Family, Start, Task
 from quadlift.families.linear import LINEAR
 from quadlift.families.polynomial import quadratic_monomials
 from quadlift.families.reading import snapshot_reader
-from quadlift.families.regression import Integrals, LawFit
+from quadlift.families.regression import Integrals
 from quadlift.preparation.record import Record
 from quadlift.training.candidate import Candidate, Learning, Reader
 from quadlift.training.projection import AFFINE, Regression, Ridge
@@ -105,7 +105,7 @@ def learned_start(task: Task, r: int, variant: Variant, index: int) -> Candidate
         if record.channels is not None
         else 1.0
     )
-    (law,) = LawFit(integrals, law, np.where(is_product, 1, 0.01)).dense((0.1,))
+    law = integrals.fit(law).dense(np.where(is_product, 0.1, 0.001))
     has_input = ((law.factors > r) & (law.factors <= r + record.input_count)).any(axis=1)
     priors = np.where(is_product, np.where(has_input, _INPUT_PRODUCT_PRIOR, variant.quadratic), _LINEAR_PRIOR)
     learning = variant.learning

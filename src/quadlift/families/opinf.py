@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from quadlift.dynamics.law import Law
 from quadlift.families.family import Family, Start, Task
-from quadlift.families.frames import measured_frame, roughness
+from quadlift.families.frames import measured_frame
 from quadlift.families.linear import SIZES
 from quadlift.families.polynomial import quadratic_monomials
-from quadlift.families.regression import LawFit
+from quadlift.families.regression import roughness
 
 _RIDGES = (1e-13, 1e-10, 1e-7, 1e-5, 1e-3, 1e-1)
 _LEADING = 10  # coordinates that multiply each other
@@ -18,10 +18,9 @@ def _propose(task: Task) -> Iterator[Start]:
         frame = measured_frame(task.record, size, with_detail=False)
         assert frame.integrals
         law = Law.zero(size, quadratic_monomials(size, task.record.drive_count, _LEADING))
-        laws = LawFit(frame.integrals, law, roughness(law)).dense(_RIDGES)
+        fit = frame.integrals.fit(law)
         yield tuple(
-            frame.candidate(OPINF.name, f"ridge {ridge:g}", dense)
-            for ridge, dense in zip(_RIDGES, laws, strict=True)
+            frame.candidate(OPINF.name, f"ridge {ridge:g}", fit.dense(ridge * roughness(law))) for ridge in _RIDGES
         )
 
 

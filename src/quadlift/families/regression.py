@@ -1,6 +1,6 @@
 """Fit a law with no derivatives: the change between two rows is W times the integral of φ between them."""
 
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from quadlift.training.pruning import covariance, pruned
 
 _NODES = 6  # of the quadrature rule
 _LEAST_RIDGE = 1e-14
+GAIN = 0.8  # more terms must leave no more than this share of what fewer left
 
 
 class Integrals:
@@ -56,40 +57,46 @@ class Integrals:
         )
         self.rates = self._mean @ ((states[self._later] - states[self._later - 1]) / durations[:, None])
 
-    def terms(self, law: Law) -> np.ndarray:
+    def fit(self, law: Law) -> "LawFit":
         means, r = self._rule @ features(law, self._states, self._table.drive), len(law.weights)
         for column, term in enumerate(law.monomials):
             if len(term) == 1 and term[0] > r:  # an input is known between the rows too
                 means[:, column] = self._table.cubics[self._later, :, term[0] - 1 - r] @ (1 / np.arange(1, 5))
-        return self._mean @ means
+        terms = self._mean @ means
+        return LawFit(law, terms, self.rates, terms.T @ terms)
 
 
-class LawFit:
-    """Least squares for one law's weights. Ridges act on terms in proportion to `shape`."""
+def roughness(law: Law) -> np.ndarray:
+    """Of each term: priors and ridges prefer smooth laws."""
+    return np.maximum(law.degrees - 1, 0.03) ** 2.0
 
-    def __init__(self, integrals: Integrals, law: Law, shape: np.ndarray) -> None:
-        self._law, self._shape = law, shape
-        self._terms, self._rates = integrals.terms(law), integrals.rates
-        self._gram, self._moment = self._terms.T @ self._terms, self._terms.T @ self._rates
+
+class LawFit(NamedTuple):
+    """Least squares for one law's weights."""
+
+    law: Law
+    terms: np.ndarray
+    rates: np.ndarray
+    gram: np.ndarray
 
     @property
     def left(self) -> float:
         """The mean square that the terms leave of the rates, allowing for their number."""
-        rows, count = self._terms.shape
-        return float(
-            ((self._terms @ self._solved(_LEAST_RIDGE)[0] - self._rates) ** 2).sum()
-            / max(1 - count / rows, 0.01) ** 2
-        )
+        rows, count = self.terms.shape
+        return self.misfit(self.dense(_LEAST_RIDGE * roughness(self.law))) / max(1 - count / rows, 0.01) ** 2
 
-    def dense(self, ridges: tuple[float, ...]) -> Iterator[Law]:
-        for ridge in ridges:
-            yield self._law._replace(weights=self._solved(ridge)[0].T.copy())
+    def misfit(self, law: Law) -> float:
+        return float(((self.terms @ law.weights.T - self.rates) ** 2).sum())
+
+    def dense(self, ridges: np.ndarray) -> Law:
+        """With these penalties on the squared weights of each term."""
+        return self.law._replace(weights=self._solved(ridges)[0].T.copy())
 
     def sparse(self, share: float) -> Law:
         """Only the terms that explain more than this share of what all of them leave unexplained."""
-        weights, spread = self._solved(_LEAST_RIDGE)
-        left = ((self._terms @ weights - self._rates) ** 2 + (1e-6 * self._rates) ** 2).sum(axis=0)
-        is_removable = self._law.factors[:, 0] > 0
+        weights, spread = self._solved(_LEAST_RIDGE * roughness(self.law))
+        left = ((self.terms @ weights - self.rates) ** 2 + (1e-6 * self.rates) ** 2).sum(axis=0)
+        is_removable = self.law.factors[:, 0] > 0
         free, kept = zip(
             *(
                 pruned(spread, column, is_removable, cost * share)
@@ -97,12 +104,12 @@ class LawFit:
             ),
             strict=True,
         )
-        return self._law._replace(weights=np.array(kept), free=np.array(free))
+        return self.law._replace(weights=np.array(kept), free=np.array(free))
 
-    def _solved(self, ridge: float) -> tuple[np.ndarray, np.ndarray]:
-        penalty = ridge * self._shape + _LEAST_RIDGE * self._gram.diagonal()
-        spread = covariance(self._gram + np.diag(penalty))
-        weights = spread @ self._moment
+    def _solved(self, ridges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        penalty = ridges + _LEAST_RIDGE * self.gram.diagonal()
+        spread = covariance(self.gram + np.diag(penalty))
+        weights = spread @ (self.terms.T @ self.rates)
         # One correction from the residuals wins back the digits that the Gram matrix loses.
-        pull = self._terms.T @ (self._rates - self._terms @ weights) - penalty[:, None] * weights
+        pull = self.terms.T @ (self.rates - self.terms @ weights) - penalty[:, None] * weights
         return weights + spread @ pull, spread

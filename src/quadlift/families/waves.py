@@ -6,10 +6,9 @@ import numpy as np
 
 from quadlift.dynamics.law import Law
 from quadlift.families.family import Family, Start, Task
-from quadlift.families.frames import Frame, hidden_frames, measured_frame, roughness
+from quadlift.families.frames import hidden_frames, measured_frame
 from quadlift.families.linear import linear_monomials
-from quadlift.families.polynomial import GAIN, RIDGES
-from quadlift.families.regression import LawFit
+from quadlift.families.regression import GAIN
 
 _FREQUENCY = 2 * np.pi / 3.6  # states span 2; the rest of a period leaves room to stray, and joins the ends
 _FEW, _MOST_STATES = 4, 10
@@ -27,7 +26,7 @@ def _propose(task: Task) -> Iterator[Start]:
         )
     for frame in frames:
         r = frame.base.base_dim
-        axes = np.eye(r)[: 3 if record.lags else r]
+        axes = np.eye(r)[: frame.leading]
         first, second = np.triu_indices(len(axes), 1)
         diagonals = np.vstack([axes[first] + axes[second], axes[first] - axes[second]]) / np.sqrt(2)
         # Few directions afford sharp functions, such as friction, and many afford mixed ones.
@@ -37,24 +36,10 @@ def _propose(task: Task) -> Iterator[Start]:
             most = min(max(task.largest - r, 0) // (2 * len(directions)), 30)
             for harmonics in sorted({most, *([min(1, most), min(_FEW, most)] if number == 0 else [])} - {0}):
                 law = Law.zero(r, linear_monomials(r, record), _FREQUENCY * directions, harmonics)
-                yield from _start(
-                    frame, law, f"{harmonics} harmonics along {len(directions)} directions (set {number})"
-                )
-
-
-def _start(frame: Frame, law: Law, settings: str) -> Iterator[Start]:
-    if not frame.integrals:
-        yield (frame.candidate(WAVES.name, settings, law),)
-        return
-    linear = Law.zero(len(law.weights), law.monomials)
-    fit = LawFit(frame.integrals, law, roughness(law))
-    if fit.left > GAIN * LawFit(frame.integrals, linear, roughness(linear)).left:
-        return
-    laws = fit.dense(RIDGES)
-    yield tuple(
-        frame.candidate(WAVES.name, f"{settings} with ridge {ridge:g}", dense)
-        for ridge, dense in zip(RIDGES, laws, strict=True)
-    )
+                linear, integrals = Law.zero(r, law.monomials), frame.integrals
+                if not integrals or integrals.fit(law).left < GAIN * integrals.fit(linear).left:
+                    settings = f"{harmonics} harmonics along {len(directions)} directions (set {number})"
+                    yield frame.start(WAVES.name, settings, law)
 
 
 WAVES = Family("waves", "a law of sines and cosines, made quadratic by those", _propose, rounds=(4, 10, 20))
