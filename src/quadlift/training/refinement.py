@@ -181,8 +181,9 @@ def _reweighed(refined: Refined, problem: Shooting) -> Candidate:
     penalties = point.misfit * candidate.priors * is_nonlinear
     determined = (np.clip(1 - penalties * variances, 0, 1) * is_nonlinear).sum(axis=1)
     # Weights that the data determines use up its independent values, and hide the noise in those.
+    # Priors fade with the misfit, so any that cost more than it would raise it without end.
     values = independent_values(point.terms[0].residual, problem.table.duration)
-    noise = point.misfit / max(values - determined.sum(), values / _MOST_REWEIGHING)
+    noise = point.misfit / max(values - determined.sum(), determined.sum())
     factors = determined * noise / ((penalties * law.weights**2).sum(axis=1) + 1e-300)
     factors = factors.clip(1 / _MOST_REWEIGHING, _MOST_REWEIGHING)[:, None]
     return replace(candidate, priors=candidate.priors * np.where(is_nonlinear, factors, 1))
