@@ -91,6 +91,7 @@ def plan(
 
     Counting work in place of time lets a seed fix the model. `patience` scales the time that a step may take.
     """
+    candidate = candidate.for_training()
     rows *= 2 if record.noise or record.lags else 1
     while not candidate.learning and rows < _ROWS_AN_UNKNOWN * len(candidate.law.unknowns):
         rows *= 2

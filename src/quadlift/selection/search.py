@@ -12,6 +12,7 @@ from quadlift.families.learned import LEARNED
 from quadlift.families.linear import LINEAR
 from quadlift.families.opinf import OPINF
 from quadlift.families.polynomial import POLYNOMIAL
+from quadlift.families.smoothed import SMOOTHED
 from quadlift.families.waves import WAVES
 from quadlift.model.summary import percent
 from quadlift.preparation.hidden import unexplained_change
@@ -115,6 +116,8 @@ def search(study: Study, options: Options, work: Work) -> Found:
         chosen.run(*(_HIDDEN if options.hidden_state else _MEASURED))
     if options.dynamics == "bounded":
         chosen.bound()
+    else:
+        chosen.run((SMOOTHED,))
     return chosen.found(choices)
 
 

@@ -1,6 +1,6 @@
 """A model in training, in the units of a `Record`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -46,6 +46,14 @@ class Learning(NamedTuple):
     spare: int = 0  # units that each network gains once it has proved worth more training
 
 
+class Smoothing(NamedTuple):
+    """The usual slopes of the random units that replace each `trained` network; 0 leaves it as it is."""
+
+    encoder: float
+    decoder: float
+    trained: tuple[Reader, Network, Network] | None = None
+
+
 @dataclass(frozen=True)
 class Candidate:
     """Its coordinates are learned if it has `learning`, the data's own if it has `anchors`, and else any."""
@@ -58,6 +66,7 @@ class Candidate:
     encoder: Network
     decoder: Network
     learning: Learning | None = None
+    smoothing: Smoothing | None = None
     anchors: np.ndarray | None = None  # how much an error in each coordinate counts
     moments: np.ndarray | None = (
         None  # the means of (1, z) z that fix the scale of coordinates which could drift
@@ -79,6 +88,13 @@ class Candidate:
     @property
     def base_dim(self) -> int:
         return len(self.law.weights)
+
+    def for_training(self) -> "Candidate":
+        """With its trained networks, if smooth ones stand in for them."""
+        if not (self.smoothing and self.smoothing.trained):
+            return self
+        (reader, encoder, decoder), smoothing = self.smoothing.trained, self.smoothing._replace(trained=None)
+        return replace(self, reader=reader, encoder=encoder, decoder=decoder, smoothing=smoothing)
 
     def encode(self, table: Table) -> np.ndarray:
         return self.encoder(self.reader(table))

@@ -26,7 +26,7 @@ from quadlift.training.tangents import Tangents
 DECODER_RIDGE = Ridge(1e-5, 1e-3)
 _ENCODER_WEIGHT = 0.4
 _NOISY_ENCODER_WEIGHT = 0.02  # once the path has formed; any less, and z can stray from what the rows show
-_START_WEIGHT = 0.3  # added to the rows that forecasts most often start from
+START_WEIGHT = 0.3  # added to the rows that forecasts most often start from
 _NUDGE, _MOST_AMPLIFICATION = 1e-4, 300
 _INPUT_UNIT_PRIOR = 100.0  # an input seldom bends the outputs directly
 _TURNING_PRIOR = 10.0  # keeps many harmonics from wrapping round within the data
@@ -87,7 +87,7 @@ class Objective:
                 * (1.0 if candidate.anchors is not None else candidate.emphasis)
             )
         self._encoder_share = (
-            table.share + problem.exact_starts * _START_WEIGHT * table.first / table.first.sum()
+            table.share + problem.exact_starts * START_WEIGHT * table.first / table.first.sum()
         )
 
         self._decoding = candidate.decoder.hidden[:, : learning.units] if learning else AFFINE

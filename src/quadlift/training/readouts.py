@@ -6,12 +6,13 @@ import numpy as np
 
 from quadlift.autoencoders.compressed import Network
 from quadlift.preparation.table import Table
-from quadlift.training.candidate import Candidate
-from quadlift.training.objective import DECODER_RIDGE, leading_modes
+from quadlift.training.candidate import Candidate, Reader
+from quadlift.training.objective import DECODER_RIDGE, START_WEIGHT, leading_modes
 from quadlift.training.projection import Regression, Ridge
 
 _DETAIL_RIDGE = 100  # random units overfit sooner than trained ones
-_MOST_DETAIL_UNITS = 256
+_MOST_UNITS = 256
+_SMOOTH_RIDGE = Ridge(1e-2, 1e-2)
 _TRUST = 0.2  # the encoder's errors at neighbouring rows are far from independent
 
 
@@ -36,13 +37,35 @@ def with_decoder(
     if candidate.anchors is not None:
         path = candidate.encode(table)
     if further > 0 and (candidate.learning or candidate.anchors is not None):
-        count = min(4 * further + 4 * r * (not candidate.learning), len(path) // 4, _MOST_DETAIL_UNITS)
+        count = min(4 * further + 4 * r * (not candidate.learning), len(path) // 4, _MOST_UNITS)
         inputs = r + table.drive.shape[1]
         fresh = hidden_layer(inputs, count, random) * np.geomspace(1, 1 + further / 8, count)
         hidden, level = np.hstack([hidden, fresh]) if candidate.learning else fresh, _DETAIL_RIDGE * level
     x = np.hstack([path, table.drive])
     decoder = Regression(hidden, x, table.coefficients, table.share, DECODER_RIDGE, level).network
     return replace(candidate, decoder=decoder)
+
+
+def smoothed(candidate: Candidate, table: Table, path: np.ndarray, random: np.random.Generator) -> Candidate:
+    """With the networks that its smoothing asks for."""
+    if not (smoothing := candidate.smoothing):
+        return candidate
+    trained = candidate.reader, candidate.encoder, candidate.decoder
+
+    def fitted(x: np.ndarray, y: np.ndarray, slope: float, share: np.ndarray) -> Network:
+        hidden = hidden_layer(x.shape[1], _MOST_UNITS, random)
+        hidden[1:] *= slope / hidden[1:].std()
+        return Regression(hidden, x, y, share, _SMOOTH_RIDGE, candidate.error**2).network
+
+    if smoothing.encoder:
+        width = table.coefficients.shape[1] + table.drive.shape[1]
+        reader = Reader(table.coefficients.shape[1], 0, np.zeros(width), np.eye(width))
+        share = table.share + START_WEIGHT * table.first / table.first.sum()
+        candidate = replace(candidate, reader=reader, encoder=fitted(reader(table), path, smoothing.encoder, share))
+    if smoothing.decoder:
+        decoder = fitted(np.hstack([path, table.drive]), table.coefficients, smoothing.decoder, table.share)
+        candidate = replace(candidate, decoder=decoder)
+    return replace(candidate, smoothing=smoothing._replace(trained=trained))
 
 
 def widened(candidate: Candidate, random: np.random.Generator) -> Candidate:

@@ -14,7 +14,7 @@ from quadlift.training.marquardt import Descent, minimise
 from quadlift.training.objective import Objective, Shooting
 from quadlift.training.projection import Regression
 from quadlift.training.pruning import covariance, independent_values, pruned
-from quadlift.training.readouts import widened, with_decoder, with_encoder
+from quadlift.training.readouts import smoothed, widened, with_decoder, with_encoder
 
 _FIRST_SPAN, _RESUMED_SPAN = 2.0, 6.0  # a third of an oscillation, and a whole one
 _GROWTH = 3.5
@@ -40,7 +40,7 @@ def refine(
     A misfit over the `bar` ends it. Windows past what the system lets one predict spoil a model, so the one
     from before the misfit leapt is returned too, ahead of the last.
     """
-    candidate = widened(candidate, random)
+    candidate = widened(candidate.for_training(), random)
     table, spans = problem.table, window_spans(candidate, problem)
     for attempt in range(_MOST_ATTEMPTS):
         if first := _on_windows(candidate, problem, spans[0], None, 2 * steps, random):
@@ -73,7 +73,7 @@ def resumed(
     candidate: Candidate, problem: Shooting, steps: int, random: np.random.Generator
 ) -> Candidate | None:
     """After a few more steps on windows of its last length, unless its path runs away."""
-    refined = _on_windows(candidate, problem, candidate.span or np.inf, None, steps, random)
+    refined = _on_windows(candidate.for_training(), problem, candidate.span or np.inf, None, steps, random)
     return refined and _with_readouts(refined, problem.table, random)
 
 
@@ -97,7 +97,8 @@ def _shortest_span(candidate: Candidate, table: Table) -> float:
 
 def _with_readouts(refined: Refined, table: Table, random: np.random.Generator) -> Candidate:
     path = refined.descent.point.path
-    return with_decoder(with_encoder(refined.candidate, table, path), table, path, random)
+    candidate = with_decoder(with_encoder(refined.candidate, table, path), table, path, random)
+    return smoothed(candidate, table, path, random)
 
 
 def simplified(refined: Refined, problem: Shooting, strictness: float = 2.0) -> Candidate | None:
