@@ -137,7 +137,9 @@ def _fewest(states: list[Monomial], equations: list[list[Monomial]], variables: 
         for state in group:
             count(state, -1)
             present.remove(state)
-        if group and not (is_met(always) and all(is_met(needs[other]) for other in needs if other in present)):
+        if group and not (
+            is_met(always) and all(is_met(needs[other]) for other in needs if other in present)
+        ):
             for state in group:
                 present.add(state)
                 count(state, 1)

@@ -87,7 +87,10 @@ def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame
     )
     states, left = base.encode(table), np.linalg.norm(record.sizes[size:])
     base = with_decoder(replace(base, error=max(left / 10, 1e-6)), table, states, np.random.default_rng(0))
-    integrals, sizes = Integrals(table, states, record.noise > 0), anchors if record.channels is None else None
+    integrals, sizes = (
+        Integrals(table, states, record.noise > 0),
+        anchors if record.channels is None else None,
+    )
     return Frame(replace(base, anchors=anchors, error=1e-3), integrals, size, sizes=sizes)
 
 
@@ -103,15 +106,28 @@ def _rates_frame(record: Record) -> Frame:
     # A centred polynomial gives the rates, and the encoder learns them from the past alone.
     offsets = record.step * np.arange(-reader.lags, reader.lags + 1)
     values, drive = record.around(offsets, _ROWS)
-    smoothing = np.linalg.pinv(np.vander(offsets / offsets[-1], min(_SMOOTHING_DEGREE + 1, len(offsets)), increasing=True))
+    smoothing = np.linalg.pinv(
+        np.vander(offsets / offsets[-1], min(_SMOOTHING_DEGREE + 1, len(offsets)), increasing=True)
+    )
     outputs = np.eye(k) if record.channels is None else record.channels[:k, _independent(record, k)]
     states = (smoothing[:2] @ values @ outputs).reshape(len(values), -1)
     low, high = states.min(axis=0), states.max(axis=0)
     read = np.dstack([values, drive])[:, reader.lags :: -1].reshape(len(values), -1) @ reader.mixing
     share = np.full(len(read), 1 / len(read))
-    encoder = Regression(AFFINE, read, (2 * states - low - high) / (high - low), share, Ridge(1e-13, 0), 1).network
+    encoder = Regression(
+        AFFINE, read, (2 * states - low - high) / (high - low), share, Ridge(1e-13, 0), 1
+    ).network
     law = Law.zero(2 * k, [])
-    base = Candidate("", "the outputs and their rates", law, law.weights, reader, encoder, Network(AFFINE, np.empty(0)), error=1e-3)
+    base = Candidate(
+        "",
+        "the outputs and their rates",
+        law,
+        law.weights,
+        reader,
+        encoder,
+        Network(AFFINE, np.empty(0)),
+        error=1e-3,
+    )
     states = base.encode(table)
     base = with_decoder(base, table, states, np.random.default_rng(0))
     moments = np.hstack([np.ones((len(states), 1)), states]).T @ states / len(states)

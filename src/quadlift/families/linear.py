@@ -78,7 +78,9 @@ def _candidate(record: Record, sequence: Sequence, size: int, spare: int) -> Can
     forcing, direct = np.split((modes @ slopes).real, [1 + record.drive_count], axis=1)
     states, rates = states - drive[:, :m] @ direct.T, ((modes * exponents) @ inverse).real
 
-    frame, coupled = _modal_frame(modes, exponents) if r > LARGEST_DENSE else (np.eye(r), np.ones((r, r), bool))
+    frame, coupled = (
+        _modal_frame(modes, exponents) if r > LARGEST_DENSE else (np.eye(r), np.ones((r, r), bool))
+    )
     sizes = (states @ frame.T).std(axis=0)
     frame /= np.maximum(sizes, 1e-6 * (coupled * sizes).max(axis=1))[:, None].clip(1e-300)
     states, law = states @ frame.T, Law.zero(r, linear_monomials(r, record))
@@ -104,6 +106,7 @@ def _candidate(record: Record, sequence: Sequence, size: int, spare: int) -> Can
         # Under inputs, the free start of each window could cancel an unstable mode.
         growth=0.0 if m else None,
         trust=0.01,
+        companions=r - size,
     )
 
 

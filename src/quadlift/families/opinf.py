@@ -20,7 +20,8 @@ def _propose(task: Task) -> Iterator[Start]:
         law = Law.zero(size, quadratic_monomials(size, task.record.drive_count, _LEADING))
         fit = frame.integrals.fit(law)
         yield tuple(
-            frame.candidate(OPINF.name, f"ridge {ridge:g}", fit.dense(ridge * roughness(law))) for ridge in _RIDGES
+            frame.candidate(OPINF.name, f"ridge {ridge:g}", fit.dense(ridge * roughness(law)))
+            for ridge in _RIDGES
         )
 
 

@@ -45,12 +45,17 @@ def sequences(record: Record) -> Iterator[Sequence]:
             continue
         tried.add((stride, count))
         step = stride * record.step
-        values, drive = record.around(np.r_[step * np.arange(-count, count + 1), step * NODES, recent], _SAMPLES)
+        values, drive = record.around(
+            np.r_[step * np.arange(-count, count + 1), step * NODES, recent], _SAMPLES
+        )
         if len(values) < 4:
             continue
         measured = np.dstack([values[:, -len(recent) :], drive[:, -len(recent) :]])
         outputs = values[:, : 2 * count + 1, :DELAYED_MODES]
-        inputs, between = drive[:, : 2 * count + 1, : record.input_count], drive[:, 2 * count + 1 : -len(recent)]
+        inputs, between = (
+            drive[:, : 2 * count + 1, : record.input_count],
+            drive[:, 2 * count + 1 : -len(recent)],
+        )
         # A smooth input's past and future explain each other, and the outputs alone then do better.
         for label, known in [("", inputs), (", outputs alone", inputs[:, :, :0])][: 1 + bool(inputs.size)]:
             states, later = _projected(outputs, known, count)

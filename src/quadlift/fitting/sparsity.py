@@ -94,8 +94,11 @@ class _Pruning:
             return None
         if max(self._winner.value, self._winner.score.held_out) <= self._target:
             return best if max(best.result.value, best.result.score.held_out) <= self._target else None
-        limit = _AS_WELL * self._winner.value * np.exp(self._winner.score.standard_error(best.result.score))
-        return best if best.result.value <= max(limit, 10 * EXACT) else None
+        return (
+            best
+            if best.result.is_as_good_as(self._winner, _AS_WELL) or best.result.value <= 10 * EXACT
+            else None
+        )
 
     def _refined(self, candidate: Candidate, problem: Shooting) -> Iterator[_Fitted]:
         random, validation = np.random.default_rng(self._found.task.seed), self._found.study.validation

@@ -105,7 +105,10 @@ class Record:
     @cached_property
     def _signals(self) -> list:
         return [
-            (spline(run.times, run.mended[:, : self.rank]), interpolate(run.times, run.drive, self.units.hold))
+            (
+                spline(run.times, run.mended[:, : self.rank]),
+                interpolate(run.times, run.drive, self.units.hold),
+            )
             for run in self.series
         ]
 

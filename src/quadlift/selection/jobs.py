@@ -1,5 +1,6 @@
 """The independent pieces of a search. Each carries all it needs, so that it can run on another machine."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -31,6 +32,10 @@ class Result(NamedTuple):
     def value(self) -> float:
         return self.score.value
 
+    def is_as_good_as(self, other: "Result", margin: float = 1.0) -> bool:
+        """Whether its score is within one standard error of `margin` times the other's."""
+        return bool(self.value <= margin * other.value * np.exp(other.score.standard_error(self.score)))
+
     @property
     def is_exact(self) -> bool:
         """Whether it leaves only rounding, which chaos magnifies along the longest training runs."""
@@ -49,6 +54,10 @@ class Result(NamedTuple):
         )
 
 
+def ranked(results: Iterable[Result]) -> list[Result]:
+    return sorted(results, key=lambda result: result.value)
+
+
 class Outcome(NamedTuple):
     results: tuple[Result, ...]
     failure: str | None = None
@@ -64,6 +73,11 @@ class Job(NamedTuple):
     seed: tuple[int, ...] = ()
     bar: float = np.inf  # a misfit above which refining is given up
     strictness: float = 2.0  # of pruning
+
+    @property
+    def identity(self) -> tuple:
+        """The rest follows from this and from the data."""
+        return self.candidates, self.steps, self.seed, self.bar, self.strictness
 
 
 def run_job(job: Job) -> Outcome:

@@ -3,23 +3,35 @@
 import logging
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
 from quadlift import parts
 from quadlift.families.family import Family, Leader, Start, Task
-from quadlift.selection.jobs import Job, Result, plan, run_job
+from quadlift.selection.jobs import Job, Result, plan, ranked, run_job
 from quadlift.selection.validation import LONG_RUNS, Validation
 from quadlift.training.marquardt import CONVERGED
+from quadlift.training.objective import Shooting
 from quadlift.work import Work
 
 _log = logging.getLogger("quadlift")
 _ROWS = 400  # in the first round; they double with each
 _BUDGET = 3.0  # seconds of work for a round's leader; the nth best may take an nth of it
+_ONE_SIZE = 3  # times the budget, for networks whose size is given
 _PATIENCE, _GAIN = 4, 1.1  # growing starts are screened until so many in a row gain less than this
 _LOST = 0.5  # a score at which a model has not even begun to follow the data
 _HOPELESS = 10  # times the best score
+_HARMLESS = 1.5  # times the score, which pruning may cost a model that goes on
+_SURVIVORS = 3  # one in so many goes on to the next round
 _PAIR = 2  # jobs at a time, where one may spare the rest; not the cores, which must not change the model
+
+
+class _Entry(NamedTuple):
+    runner: Result
+    problem: Shooting
+    steps: int
+    seed: tuple[int, ...]
 
 
 class Race:
@@ -40,7 +52,7 @@ class Race:
 
     @property
     def leaders(self) -> tuple[Leader, ...]:
-        return tuple(Leader(r.candidate, r.value, r.score.short) for r in _ranked(self.results))
+        return tuple(Leader(r.candidate, r.value, r.score.short) for r in ranked(self.results))
 
     def afresh(self) -> "Race":
         return Race(self.validation, self._work, self._key)
@@ -52,27 +64,14 @@ class Race:
         for one in families:
             screened += [] if any(result.is_perfect for result in screened) else self._screened(one, task)
         runners = self._worth_refining(screened, task) if family.is_regressed else screened
-        for number, steps in enumerate(family.rounds):
-            jobs, runners = self._affordable(runners, task, steps, number, family), []
-            waiting = iter(jobs)
-            for batch in _batches(waiting, _PAIR if family.is_regressed or not task.size else None):
-                barred = [job._replace(bar=_HOPELESS * self.best) for job in batch]
-                for results in filter(None, self.outcomes(barred, f"Refining {family.name} models")):
-                    self.results += [result for result in results if result.size <= task.largest]
-                    # The last is the simplest, and goes on unless that did harm.
-                    best = _ranked(results)[0].value
-                    runners.append(next(result for result in results[::-1] if result.value <= 1.5 * best))
-                if any(result.is_perfect and result.size <= task.largest for result in runners):
-                    return self._try_fewer_states(list(waiting), runners)
-                if not family.is_regressed and all(r.value > _HOPELESS * self.best for r in runners):
-                    break  # its most promising starts came first
-            runners = _ranked([result for result in runners if self._may_gain(result, number)])
-            runners = runners[: max(_PAIR, len(jobs) // 3)]
+        for number in range(len(family.rounds)):
+            entries = _affordable(runners, task, family, number)
+            runners = [r for r in self._round(entries, task, family) if self._may_gain(r, number)]
+            runners = ranked(runners)[: max(_PAIR, len(entries) // _SURVIVORS)]
 
     def outcomes(self, jobs: list[Job], label: str) -> list[tuple[Result, ...]]:
-        # The rest of a job follows from these and from the data, which the key stands for.
-        identities = [(job.candidates, *job[3:], job.validation.held_out.table.cubics) for job in jobs]
-        outcomes = self._work.map(run_job, jobs, label, parts.digest([self._key, identities]))
+        key = parts.digest([self._key, [job.identity for job in jobs]])
+        outcomes = self._work.map(run_job, jobs, label, key)
         for results, failure in outcomes:
             for candidate, score, size in results:
                 _log.info(
@@ -86,14 +85,40 @@ class Race:
                 self.failures.append(failure)
         return [outcome.results for outcome in outcomes]
 
-    def _try_fewer_states(self, jobs: list[Job], results: list[Result]) -> None:
-        """Past an exact model, only a smaller one can do better."""
-        fewest = min((result.candidate.base_dim for result in results if result.is_exact), default=0)
+    def _round(self, entries: list[_Entry], task: Task, family: Family) -> list[Result]:
+        """The refined runners, or none once one is perfect."""
+        runners: list[Result] = []
+        waiting = iter(entries)
+        for batch in _batches(waiting, _PAIR if family.is_regressed or not task.size else None):
+            runners += self._refined(batch, task.largest, f"Refining {family.name} models")
+            if any(result.is_perfect and result.size <= task.largest for result in runners):
+                # Past an exact model, only a smaller one can do better.
+                fewest = min((result.candidate.base_dim for result in runners if result.is_exact), default=0)
+                smaller = [entry for entry in waiting if entry.runner.candidate.base_dim < fewest]
+                self._refined(smaller, fewest - 1, "Refining smaller models")
+                return []
+            if not family.is_regressed and all(result.value > _HOPELESS * self.best for result in runners):
+                break  # its most promising starts came first
+        return runners
+
+    def _refined(self, entries: list[_Entry], largest: int, label: str) -> list[Result]:
+        """What becomes of each runner. All results up to the `largest` size are kept."""
         jobs = [
-            job._replace(bar=_HOPELESS * self.best) for job in jobs if job.candidates[0].base_dim < fewest
+            Job((runner.candidate,), self.validation, problem, steps, seed, _HOPELESS * self.best)
+            for runner, problem, steps, seed in entries
         ]
-        for found in self.outcomes(jobs, "Refining smaller models") if jobs else []:
-            self.results += [result for result in found if result.size < fewest]
+        successors = []
+        for (runner, *_), results in zip(entries, self.outcomes(jobs, label) if jobs else [], strict=True):
+            if not results:
+                continue
+            best, kept = ranked(results)[0], [result for result in results if result.size <= largest]
+            # An earlier stage of the same training should not win by chance.
+            if runner.candidate.trace and best.size <= largest and best.is_as_good_as(runner):
+                self.results = [result for result in self.results if result is not runner]
+            self.results += kept
+            # The last is the simplest.
+            successors.append(next(r for r in results[::-1] if r.value <= _HARMLESS * best.value))
+        return successors
 
     def _screened(self, family: Family, task: Task) -> list[Result]:
         """The family's starts as they stand, in the order in which they deserve work."""
@@ -113,13 +138,13 @@ class Race:
     def _worth_refining(self, screened: list[Result], task: Task) -> list[Result]:
         """A regression on measured states is too good a guide to ignore. One on hidden states is not."""
         if task.record.lags or not screened:
-            return screened if task.leaders else _ranked(screened)
-        best = _ranked(screened)[0]
+            return screened if task.leaders else ranked(screened)
+        best = ranked(screened)[0]
         # Pruning may still shrink a model that is too large, but past a perfect one only smaller ones matter.
         largest = best.size if best.is_perfect else 2 * task.largest
         return [
             result
-            for result in _ranked(screened)
+            for result in ranked(screened)
             if result.size <= largest
             and (result.size > best.size or result.value < _HOPELESS * best.value or best.is_perfect)
             and (result.candidate.anchors is None or result.value < _HOPELESS**2 * min(self.best, best.value))
@@ -133,21 +158,6 @@ class Race:
         except np.linalg.LinAlgError as failure:
             self.failures.append(f"{family.name}: {failure}")
 
-    def _affordable(
-        self, runners: list[Result], task: Task, steps: int, number: int, family: Family
-    ) -> list[Job]:
-        """Regressions cheapest first. A given size frees the time that other sizes would take."""
-        costed, record = [], task.record
-        for rank, (candidate, _, _) in enumerate(runners, 1):
-            rows = _ROWS << number + (not record.exact_starts)
-            problem, seconds = plan(candidate, record, rows, steps, 1 + (number > 0))
-            if seconds <= _BUDGET / rank * (
-                3 if task.size and candidate.learning else 1 + number * bool(record.lags)
-            ):
-                job = Job((candidate,), self.validation, problem, steps, (task.seed, number, rank))
-                costed.append((seconds, rank, job))
-        return [job for _, _, job in (sorted(costed) if family.is_regressed else costed)]
-
     def _may_gain(self, result: Result, number: int) -> bool:
         """A network's training is random, and teaches it not to escape. Others would only repeat."""
         is_stuck = result.candidate.stop == CONVERGED or result.score.escapes == LONG_RUNS
@@ -156,8 +166,20 @@ class Race:
         )
 
 
-def _ranked(results: list[Result] | tuple[Result, ...]) -> list[Result]:
-    return sorted(results, key=lambda result: result.value)
+def _affordable(runners: list[Result], task: Task, family: Family, number: int) -> list[_Entry]:
+    """Those whose round fits the budget. Regressions come cheapest first, as one may be perfect."""
+    record, steps, costed = task.record, family.rounds[number], []
+    rows = _ROWS << number + (not record.exact_starts)
+    # Hidden states are judged only once refined, so their later rounds get more.
+    budget = _BUDGET * (
+        _ONE_SIZE if task.size and not family.is_regressed else 1 + number * bool(record.lags)
+    )
+    for rank, runner in enumerate(runners, 1):
+        problem, seconds = plan(runner.candidate, record, rows, steps, 1 + (number > 0))
+        if seconds <= budget / rank:
+            order = seconds * family.is_regressed, rank
+            costed.append((order, _Entry(runner, problem, steps, (task.seed, number, rank))))
+    return [entry for _, entry in sorted(costed)]
 
 
 def _batches(items: Iterator, size: int | None) -> Iterator[list]:

@@ -50,7 +50,7 @@ class _Search:
     def __init__(self, study: Study, options: Options, work: Work) -> None:
         self.study, self._options = study, options
         self.race, self._target = (
-            Race(study.validation, work, study.compressed.key),
+            Race(study.validation, work, f"{study.compressed.key} {options.hold} {study.training.lags}"),
             (options.target_error or 0) * study.spread,
         )
         self._task = Task(
@@ -168,10 +168,7 @@ def choose(results: list[Result], target: float) -> Result:
     """The smallest that meets the target or, failing that, lies within a standard error of the best."""
     best = min(results, key=lambda result: result.value)
     good = [result for result in results if max(result.score.held_out, result.value) <= target] or [
-        result
-        for result in results
-        if result.is_exact
-        or result.value <= best.value * _WORTH_A_STATE * np.exp(best.score.standard_error(result.score))
+        result for result in results if result.is_exact or result.is_as_good_as(best, _WORTH_A_STATE)
     ]
     return min(good, key=lambda result: (result.size, result.value))
 

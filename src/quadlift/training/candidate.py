@@ -72,6 +72,7 @@ class Candidate:
         None  # the means of (1, z) z that fix the scale of coordinates which could drift
     )
     emphasis: np.ndarray | float = 1.0  # on each channel's error
+    companions: int = 0  # states that carry other modes between the samples
     growth: float | None = None  # the fastest that training may give the linear part
     error: float = 0.01  # the root of the misfit
     trust: float = 0.03  # in the encoder: the weight of its error against the decoder's, when estimating

@@ -61,7 +61,9 @@ def smoothed(candidate: Candidate, table: Table, path: np.ndarray, random: np.ra
         width = table.coefficients.shape[1] + table.drive.shape[1]
         reader = Reader(table.coefficients.shape[1], 0, np.zeros(width), np.eye(width))
         share = table.share + START_WEIGHT * table.first / table.first.sum()
-        candidate = replace(candidate, reader=reader, encoder=fitted(reader(table), path, smoothing.encoder, share))
+        candidate = replace(
+            candidate, reader=reader, encoder=fitted(reader(table), path, smoothing.encoder, share)
+        )
     if smoothing.decoder:
         decoder = fitted(np.hstack([path, table.drive]), table.coefficients, smoothing.decoder, table.share)
         candidate = replace(candidate, decoder=decoder)
