@@ -95,17 +95,19 @@ def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame
 
 
 def hidden_frames(task: Task) -> Iterator[Frame]:
-    if 2 * task.record.rank <= min(task.largest, LARGEST_DENSE):
-        yield _rates_frame(task.record)
+    if 2 * task.record.rank <= min(task.largest, LARGEST_DENSE) and (frame := _rates_frame(task.record)):
+        yield frame
     yield from _linear_frames(task)
 
 
-def _rates_frame(record: Record) -> Frame:
+def _rates_frame(record: Record) -> Frame | None:
     """The outputs and their rates, as in mechanics. It needs no linear model, which friction misleads."""
     k, table, reader = record.rank, record.table(_ROWS), history_reader(record, 2 * record.rank)
     # A centred polynomial gives the rates, and the encoder learns them from the past alone.
     offsets = record.step * np.arange(-reader.lags, reader.lags + 1)
     values, drive = record.around(offsets, _ROWS)
+    if len(values) < 2 * reader.mixing.shape[1]:
+        return None
     smoothing = np.linalg.pinv(
         np.vander(offsets / offsets[-1], min(_SMOOTHING_DEGREE + 1, len(offsets)), increasing=True)
     )
