@@ -1,5 +1,7 @@
 """Each family wins, in a default fit, on the kind of system that it is for."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from simulated import error, solved, spiral, van_der_pol
@@ -55,3 +57,38 @@ def test_chaos_is_followed_for_as_long_as_its_exact_law_allows():
         model.latent_dim == 3
         and error(model.predict(states[1400], times[1400:]).states, states[1400:]) < 1e-3
     )
+
+
+def test_a_driven_rod_with_a_ringing_solver_is_followed_past_one_period_of_its_input():
+    cells, times = 60, 0.01 * np.arange(400)
+    spread = 0.005 * 0.2 * cells**2 * np.diff(np.eye(cells + 2), 2, axis=0)
+    inputs, states = np.sin(3 * times), [np.linspace(0, 1, cells) ** 8]
+    for pair in pairwise(inputs):  # Crank-Nicolson, whose fast modes change sign at each step
+        known = states[-1] + spread[:, 1:-1] @ states[-1] + spread[:, 0] * sum(pair)
+        states.append(np.linalg.solve(np.eye(cells) - spread[:, 1:-1], known))
+    states = np.array(states)
+    model = ql.fit(ql.Dataset(states[:250], times[:250], inputs[:250]))
+    assert error(model.predict(states[0], times, inputs=inputs).states, states) < 1e-5
+
+
+def test_held_inputs_give_the_exact_linear_law_with_no_refining():
+    inputs, states = np.random.default_rng(0).normal(size=len(TIMES)), [0.0]
+    for value in inputs[:-1]:
+        states.append(np.exp(-0.2) * states[-1] + (1 - np.exp(-0.2)) * value)
+    model = ql.fit(ql.Dataset(np.array(states)[:, None], TIMES, inputs), hold=True)
+    assert model.summary.choices["training"].startswith("one regression")
+    np.testing.assert_allclose(model.operators().A, [[-2]], rtol=1e-7)
+
+
+def test_a_cubic_field_from_new_starts_gets_a_cubic_law_of_its_modes():
+    def rate(_, u):
+        return 0.02 * 41**2 * np.diff(u, 2, prepend=0, append=0) + u - u**3
+
+    waves = np.sin(np.outer([1, 2], np.pi * np.arange(1, 41) / 41))
+    *runs, unseen = (
+        solved(rate, start, TIMES[:50])
+        for start in np.random.default_rng(0).uniform(-0.5, 0.5, (13, 2)) @ waves
+    )
+    model = ql.fit(ql.Dataset(runs, TIMES[:50]), target_error=0.003)
+    assert model.summary.choices["kind"].startswith(POLYNOMIAL.description)
+    assert error(model.predict(unseen[0], TIMES[:50]).states, unseen) < 0.005

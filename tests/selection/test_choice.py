@@ -19,8 +19,13 @@ def result(size, error, blocks=EVEN, escapes=0):
 
 
 def test_a_smaller_model_wins_only_where_the_blocks_disagree_about_the_gain():
-    assert choose([result(2, 0.011), result(5, 0.01)], 0).size == 5
-    assert choose([result(2, 0.011, PATCHY), result(5, 0.01)], 0).size == 2
+    assert choose([result(4, 0.011), result(5, 0.01)], 0).size == 5
+    assert choose([result(4, 0.011, PATCHY), result(5, 0.01)], 0).size == 4
+
+
+def test_many_more_states_must_bring_more_than_a_few():
+    assert choose([result(4, 0.013), result(5, 0.01)], 0).size == 5
+    assert choose([result(4, 0.013), result(60, 0.01)], 0).size == 4
 
 
 @pytest.mark.parametrize("blocks", [EVEN, PATCHY, 24 * np.eye(24)[0]])

@@ -72,8 +72,8 @@ def _candidate(record: Record, sequence: Sequence, size: int, spare: int) -> Can
     exponents = exponents.real.clip(-_FASTEST_DECAY, fastest_growth) + 1j * exponents.imag
     inverse = np.linalg.pinv(modes)
     slopes = [
-        _driven(exponent, *pair, sequence.drive, m)
-        for exponent, *pair in zip(exponents, inverse @ states.T, inverse @ later.T, strict=True)
+        _driven(exponent, now, then, sequence.drive, m)
+        for exponent, now, then in zip(exponents, inverse @ states.T, inverse @ later.T, strict=True)
     ]
     forcing, direct = np.split((modes @ slopes).real, [1 + record.drive_count], axis=1)
     states, rates = states - drive[:, :m] @ direct.T, ((modes * exponents) @ inverse).real

@@ -98,7 +98,8 @@ class Record:
                 (times + offsets.min() > times[0] - 1e-9) & (times + offsets.max() < times[-1] + 1e-9)
             ]
             if len(times):
-                at = times[::stride, None] + offsets
+                # Rounding must not put a time before the jump of a held input.
+                at = times[::stride, None] + offsets + 1e-9 * self.units.hold
                 samples.append(np.dstack([signal(at) for signal in self._signals[index]]))
         return Samples(*np.split(np.concatenate(samples), [self.rank], axis=2))
 

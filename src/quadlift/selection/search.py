@@ -33,7 +33,7 @@ _log = logging.getLogger("quadlift")
 _SURELY_HIDDEN = 0.15  # of the coming change, unexplained by a snapshot
 _SUSPICIOUS = 0.01  # an error beyond the noise for which a hidden state may be to blame
 _HISTORY_GAIN = 1.3  # that a history must bring for each measured direction, as it burdens the user
-_WORTH_A_STATE = 1.02
+_WORTH_DOUBLING = 1.1  # the gain in error that twice the states must bring
 
 
 class Found(NamedTuple):
@@ -168,7 +168,9 @@ def choose(results: list[Result], target: float) -> Result:
     """The smallest that meets the target or, failing that, lies within a standard error of the best."""
     best = min(results, key=lambda result: result.value)
     good = [result for result in results if max(result.score.held_out, result.value) <= target] or [
-        result for result in results if result.is_exact or result.is_as_good_as(best, _WORTH_A_STATE)
+        result
+        for result in results
+        if result.is_exact or result.is_as_good_as(best, _WORTH_DOUBLING ** np.log2(best.size / result.size))
     ]
     return min(good, key=lambda result: (result.size, result.value))
 
