@@ -181,3 +181,10 @@ def test_what_cannot_be_exported_is_refused(tmp_path, monkeypatch):
     with pytest.raises(OptionError, match="2 GiB"):
         ql.export(model_of(), tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_model_whose_forecasts_are_corrected_to_keep_a_total_exports_its_own_decoding(tmp_path):
+    model = with_convolutions(model_of(like=layout_of((80,))))
+    x0, times = model.decode([0.2, 0.1]), np.linspace(0, 3, 7)
+    found = exported(replace(model, totals=np.ones((1, 80))), tmp_path)(x0=x0, times=times)
+    np.testing.assert_allclose(found["states"], model.predict(x0, times).states, atol=1e-5)

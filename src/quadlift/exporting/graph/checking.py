@@ -1,6 +1,7 @@
 """Run an exported file in ONNX Runtime and compare it with the model's own forecast."""
 
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ _SPAN = 12.0  # in the model's time unit: two oscillations, too few for chaos to
 
 def deviation_from_predict(model: Model, path: Path) -> float:
     """The largest difference over the start of a training run, in units of each variable's spread."""
+    model = replace(model, totals=None)  # only forecasts are corrected to keep those
     layout, run, dynamics = model.layout, model.summary.paths[0], model.dynamics
     span = min(_SPAN * dynamics.time_unit, np.ptp(run.times))
     times = span * np.linspace(0, 1, _ROWS) ** 1.5  # uneven, as the inputs' spline must cope with that
