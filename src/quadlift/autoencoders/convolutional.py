@@ -16,6 +16,7 @@ from quadlift.data import Field, Layout
 from quadlift.errors import DataError
 
 Array = Any  # NumPy, or any array that follows the array API
+Normalise = Callable[[Array], Array]
 
 KERNEL = 5
 
@@ -70,24 +71,32 @@ class ConvolutionalDecoder:
         )
 
 
-def encode_images(layers: Layers, images: Array, drive: Array) -> Array:
+def _unchanged(x: Array) -> Array:
+    return x
+
+
+def encode_images(layers: Layers, images: Array, drive: Array, normalise: Normalise = _unchanged) -> Array:
+    """Training may `normalise` what each convolution gives, and the latent state."""
     xp = images.__array_namespace__()
     x = images
     for layer in layers.convolutions:
         for axis in range(1, x.ndim - 1):
             x = _gather_taps(x, axis)
-        x = _elu(_affine(layer, x))
+        x = _elu(normalise(_affine(layer, x)))
     x = xp.concat([xp.reshape(x, (-1, math.prod(x.shape[1:]))), drive], axis=1)
-    return _affine(layers.dense[1], _elu(_affine(layers.dense[0], x)))
+    return normalise(_affine(layers.dense[1], _elu(_affine(layers.dense[0], x))))
 
 
-def decode_images(layers: Layers, latent: Array, drive: Array, grid: tuple[int, ...]) -> Array:
+def decode_images(
+    layers: Layers, latent: Array, drive: Array, grid: tuple[int, ...], normalise: Normalise = _unchanged
+) -> Array:
+    """Training may `normalise` what each convolution takes."""
     xp = latent.__array_namespace__()
     x = _affine(layers.dense[1], _elu(_affine(layers.dense[0], xp.concat([latent, drive], axis=1))))
     depth = len(layers.convolutions)
     x = xp.reshape(x, (-1, *halved(grid, depth), x.shape[1] // math.prod(halved(grid, depth))))
     for level, layer in zip(reversed(range(depth)), layers.convolutions, strict=True):
-        x = _affine(layer, _elu(x))
+        x = _affine(layer, _elu(normalise(x)))
         for axis, size in enumerate(halved(grid, level), start=1):
             x = _scatter_taps(x, axis, size)
     return x

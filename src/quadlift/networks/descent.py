@@ -9,12 +9,13 @@ import numpy as np
 import optax
 
 from quadlift.errors import FitError
+from quadlift.precision import REPEATABLE
 
-Loss = Callable[[Any, Any], jax.Array]
+Loss = Callable[..., jax.Array]
 
 
 class Descent:
-    """Minimises `loss(weights, batch)` along the `direction` that an optimiser makes of the gradient.
+    """Minimises `loss(weights, batch, *shared)` along an optimiser's `direction`.
 
     Descents with the same loss, direction and shapes share their compiled code.
     """
@@ -24,9 +25,11 @@ class Descent:
         self._state = _start(direction, self.weights)
         self._steps = partial(_steps, loss, direction)
 
-    def run(self, batches: Any, rates: np.ndarray) -> None:
+    def run(self, batches: Any, rates: np.ndarray, *shared: Any) -> None:
         """Take a step for each learning rate, on the matching entry of the first axis of `batches`."""
-        self.weights, self._state, losses = self._steps(self.weights, self._state, batches, np.float32(rates))
+        self.weights, self._state, losses = self._steps(
+            self.weights, self._state, batches, np.float32(rates), shared
+        )
         if not np.isfinite(losses).all():
             raise FitError("Training diverged: its loss is no longer finite. Try another seed.")
 
@@ -36,14 +39,20 @@ def _start(direction: optax.GradientTransformation, weights: Any) -> Any:
     return direction.init(weights)
 
 
-@partial(jax.jit, static_argnums=(0, 1))
+@partial(jax.jit, static_argnums=(0, 1), compiler_options=REPEATABLE)
 def _steps(
-    loss: Loss, direction: optax.GradientTransformation, weights: Any, state: Any, batches: Any, rates: Any
+    loss: Loss,
+    direction: optax.GradientTransformation,
+    weights: Any,
+    state: Any,
+    batches: Any,
+    rates: Any,
+    shared: tuple[Any, ...],
 ) -> tuple[Any, Any, jax.Array]:
     def step(carried: tuple[Any, Any], given: tuple[Any, jax.Array]) -> tuple[tuple[Any, Any], jax.Array]:
         (weights, state), (batch, rate) = carried, given
-        value, gradients = jax.value_and_grad(loss)(weights, batch)
-        moves, state = direction.update(gradients, state)
+        value, gradients = jax.value_and_grad(loss)(weights, batch, *shared)
+        moves, state = direction.update(gradients, state, weights)
         return (jax.tree.map(lambda weight, move: weight - rate * move, weights, moves), state), value
 
     (weights, state), losses = jax.lax.scan(step, (weights, state), (batches, rates))

@@ -16,7 +16,7 @@ from quadlift.networks.coordinate.points import Pool, Samples, batches
 from quadlift.networks.coordinate.soap import soap
 from quadlift.networks.descent import Descent, clip_spikes
 from quadlift.networks.rows import TrainingRows
-from quadlift.precision import exact
+from quadlift.precision import REPEATABLE, exact
 from quadlift.work import Work, report
 
 NETWORKS, WIDTH, DEPTH = 2, 32, 7
@@ -127,7 +127,7 @@ def _loss(network: CoordinateNetwork, samples: Samples) -> jax.Array:
     return jnp.mean(samples.weight * _misses(network, samples) ** 2)
 
 
-@jax.jit
+@partial(jax.jit, compiler_options=REPEATABLE)
 def _misses_in_tiles(network: CoordinateNetwork, samples: Samples) -> jax.Array:
     tiles = jax.tree.map(lambda column: column.reshape(-1, 1024, *column.shape[1:]), samples)
     return jax.lax.map(lambda tile: _misses(network, tile), tiles).ravel()
