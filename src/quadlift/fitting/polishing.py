@@ -10,8 +10,7 @@ import numpy as np
 
 from quadlift.dynamics.law import Law
 from quadlift.dynamics.stepping import roll, sensitivities
-from quadlift.families.frames import roughness
-from quadlift.families.regression import Integrals, LawFit
+from quadlift.families.regression import Integrals, roughness
 from quadlift.preparation.table import Table
 
 _SHORTEST_SPAN, _SPANS = 2.0, 4  # a third of an oscillation
@@ -29,7 +28,7 @@ def polished(law: Law, table: Table, states: np.ndarray, is_noisy: bool) -> Law:
         misses = _misses(law, table, states, table.windows(span))
         return np.nan_to_num(np.linalg.norm(misses) / spread, nan=np.inf)
 
-    (inferred,) = LawFit(Integrals(table, states, is_noisy), law, roughness(law)).dense((_RIDGE,))
+    inferred = Integrals(table, states, is_noisy).fit(law).dense(_RIDGE * roughness(law))
     laws = sorted([law, inferred], key=partial(error, span=spans[0]), reverse=True)
     for span in spans if law.free.sum() <= _MOST_UNKNOWNS else ():
         longer = _on_windows(laws[-1], table, states, table.windows(span))
