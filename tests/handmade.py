@@ -104,7 +104,7 @@ def with_bands(model, error=0.01, noise=0.0, doubt=0.0):
     weights, r = model.dynamics.weights, model.latent_dim
     decoder = _affine(r + len(model.dynamics.drive_mean), r, 1.0)
     own, refit = (Member(Law.quadratic(weights * change), decoder) for change in (1, 1 + doubt))
-    return replace(model, bands=Bands(growth, growth, noise, None, Committee(own, (refit,), 0.0, 1.0)))
+    return replace(model, bands=Bands(growth, growth, noise, None, Committee(own, (refit,), 0.0, 0, 1.0)))
 
 
 def data_of(model):

@@ -14,7 +14,7 @@ from quadlift.preparation.split import Part
 from quadlift.preparation.table import Table
 from quadlift.selection.jobs import plan
 from quadlift.selection.study import Study
-from quadlift.selection.validation import Validation
+from quadlift.selection.validation import EXACT, Validation
 from quadlift.training.candidate import Candidate
 from quadlift.training.objective import Shooting, leading_modes
 from quadlift.training.refinement import resumed
@@ -23,6 +23,7 @@ from quadlift.work import Work
 _FOLDS = 4  # each like the held-out part, with which they make up the data
 _ROWS, _STEPS = 400, 2
 _WHOLE_ROWS = 3200
+_AFFORDABLE = 2.0  # seconds of work; steps on a larger regression would outlast the search that found it
 _BULK = 2 / 3  # of the rows, which no refit can do without
 
 Fold = tuple[Part, ...]
@@ -41,18 +42,22 @@ def cross_validated(
     study: Study, candidate: Candidate, held_out: float, replay: float, seed: int, work: Work
 ) -> Refits:
     """`held_out` is the error that the candidate had before it saw that data, and `replay` its own."""
-    record, refits = study.training, _refits(study, candidate, seed, work)
+    record, model = study.training, in_energy_frame(candidate)[0]
+    own, opening = _member(study, model), record.memory * bool(candidate.reader.lags)
+    # A law that leaves only rounding has nothing to unlearn.
+    refits = _refits(study, candidate, seed, work) if max(held_out, replay) > EXACT else []
     if not refits:
-        return Refits()
+        return Refits(Committee(own, (own,), opening, 0, 1.0))  # which still shows chaos
     # With no inputs, a stretch of a lone run is ground that new runs share, and no test of them.
-    errors = tuple(_errors(study, refits)) if record.input_count or _has_several_runs(study) else ()
+    is_fair = record.input_count > 0 or _has_several_runs(study)
+    errors = tuple(_errors(study, refits)) if is_fair else ()
     # The refits set out from a model that knew their parts, so they may raise the error but not lower it.
     # The median stands for them, as a part with the end of a sweep tests extrapolation.
     typical = max(held_out, np.quantile([held_out, *errors], 0.5, method="lower"))
 
-    model, *others = (in_energy_frame(one)[0] for one in (candidate, *(refit for refit, _ in refits)))
-    opening, members = record.memory * bool(candidate.reader.lags), tuple(_member(study, r) for r in others)
-    committee = Committee(_member(study, model), members, opening, np.sqrt(len(members)))  # the jackknife's
+    members = tuple(_member(study, in_energy_frame(refit)[0]) for refit, _ in refits)
+    # The jackknife's gain on a median, which is the lower one where refits lack ground that the model has.
+    committee = Committee(own, members, opening, (len(members) - (not is_fair)) // 2, np.sqrt(len(members)))
     # Along the data the error is known, and the committee must not claim more there.
     known = beyond_noise(max(typical, replay), record.noise / study.spread)
     table, restart, *_ = study.validation.training.at(0)
@@ -71,7 +76,10 @@ def _refits(study: Study, candidate: Candidate, seed: int, work: Work) -> list[t
     for fold in _folds(study):
         with suppress(DataError):  # the rest is too short to train on
             rest = everything.on(_without(everything.parts, fold))
-            jobs[fold] = candidate, plan(candidate, rest, candidate.rows or _ROWS, _STEPS, 1.0)[0], seed
+            problem, seconds = plan(candidate, rest, candidate.rows or _ROWS, _STEPS, 1.0)
+            if seconds > _AFFORDABLE and not candidate.trace:
+                return []
+            jobs[fold] = candidate, problem, seed
     found = work.map(_refitted, jobs.values(), "Leaving out each part of the data")
     return [(refit, fold) for refit, fold in zip(found, jobs, strict=True) if refit]
 

@@ -39,7 +39,7 @@ class Bands:
         # A forecast is at worst unrelated to a truth of its own size, or of the training data's.
         most = LOST * _so_far(reach)
         doubt = np.minimum(doubt, most)
-        return np.minimum(np.max([measured, doubt, _so_far(doubt)], axis=0), most)
+        return np.minimum(np.hypot(measured, np.maximum(doubt, _so_far(doubt))), most)
 
     def half_width(self, errors: np.ndarray, shares: np.ndarray, level: float) -> np.ndarray:
         """(rows, cells), in scaled units: the model's error follows Student's law, and the noise Gauss's."""

@@ -34,15 +34,13 @@ class Committee(NamedTuple):
     model: Member
     refits: tuple[Member, ...]
     opening: float  # in the model's time unit; zero where one snapshot is a whole state
-    gain: float  # the model's error over the refits' distance from it
+    rank: int  # of the refit that stands for all, from the nearest to the model
+    gain: float  # the model's error over that distance
 
     def errors(
         self, times: np.ndarray, drive: np.ndarray, restart: np.ndarray, starts: np.ndarray
     ) -> np.ndarray:
-        """The error at each row of windows that begin at `restart`; infinite after a blow-up.
-
-        The lower median stands for the refits, as the one that missed a path's own data must extrapolate.
-        """
+        """The error at each row of windows that begin at `restart`; infinite after a blow-up."""
         every, window = np.arange(len(times)), restart.cumsum() - 1
         compared = np.unique(np.linspace(0, len(times) - 1, _COMPARED_ROWS).round().astype(int))
         early = np.flatnonzero(abs(times - times[restart][window]) <= self.opening)
@@ -58,7 +56,7 @@ class Committee(NamedTuple):
                 found = fit_starts(partial(misses, refit, wanted), starts, np.flatnonzero(restart[early]), 3)
                 # The nudge shows chaos even where the data leaves no doubt about the law.
                 apart.append(np.linalg.norm(refit.outputs(*whole, found + SOLVER_ERROR) - own, axis=1))
-            typical = np.sort(np.nan_to_num(apart, nan=np.inf, posinf=np.inf), axis=0)[(len(apart) - 1) // 2]
+            typical = np.sort(np.nan_to_num(apart, nan=np.inf, posinf=np.inf), axis=0)[self.rank]
             return self.gain * typical[compared.searchsorted(every)]
 
 

@@ -98,7 +98,7 @@ SCHEMA: Schema = {
     "horizon": _record("Horizon", "lead", "error", "persistence"),
     "bands": _record("Bands", "held_out", "replay", "noise", "shares", "committee"),
     "growth": _record("Growth", "leads", "errors", "power"),
-    "committee": _record("Committee", "model", "refits", "opening", "gain"),
+    "committee": _record("Committee", "model", "refits", "opening", "rank", "gain"),
     "member": _record("Member", "law", "decoder"),
     "law": _record("Law", "weights", "free", "factors", "directions", "harmonics"),
     "trial": _record("Trial", "size", "kind", "error"),
