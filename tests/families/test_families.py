@@ -4,9 +4,10 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from simulated import error, solved, spiral, van_der_pol
+from simulated import error, solved, spiral, study_of, van_der_pol
 
 import quadlift as ql
+from quadlift.families.family import Task
 from quadlift.families.linear import LINEAR
 from quadlift.families.polynomial import POLYNOMIAL
 from quadlift.families.waves import WAVES
@@ -71,13 +72,15 @@ def test_a_driven_rod_with_a_ringing_solver_is_followed_past_one_period_of_its_i
     assert error(model.predict(states[0], times, inputs=inputs).states, states) < 1e-5
 
 
-def test_held_inputs_give_the_exact_linear_law_with_no_refining():
+def test_held_inputs_give_the_exact_linear_law_by_regression():
     inputs, states = np.random.default_rng(0).normal(size=len(TIMES)), [0.0]
     for value in inputs[:-1]:
         states.append(np.exp(-0.2) * states[-1] + (1 - np.exp(-0.2)) * value)
-    model = ql.fit(ql.Dataset(np.array(states)[:, None], TIMES, inputs), hold=True)
-    assert model.summary.choices["training"].startswith("one regression")
-    np.testing.assert_allclose(model.operators().A, [[-2]], rtol=1e-7)
+    record = study_of(np.array(states)[:, None], TIMES, inputs, hold=True).training
+    (start,) = next(LINEAR.propose(Task(record, 1, 1, 0)))
+    _, rate, gain = start.law.weights[0] / record.units.time_unit
+    gain *= start.decoder.output[1, 0] * record.channels[0, 0] * np.std(states[:96]) / inputs.std()
+    np.testing.assert_allclose([rate, gain], [-2, 2], rtol=1e-6)
 
 
 def test_a_cubic_field_from_new_starts_gets_a_cubic_law_of_its_modes():

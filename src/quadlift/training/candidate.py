@@ -15,6 +15,7 @@ from quadlift.training.bounded import Bounded
 from quadlift.training.projection import Ridge
 
 ROUNDING = 1e-8  # an error that training cannot lower
+LOOSEST = 1e-4  # tolerance of a step
 
 
 class Reader(NamedTuple):
@@ -105,7 +106,7 @@ class Candidate:
 
     def tolerance(self, span: float) -> float:
         """So tight that the law does not learn the integrator's own error."""
-        return float(np.clip(0.01 * self.error / max(span, 1), 1e-9, 1e-4))
+        return float(np.clip(0.01 * self.error / max(span, 1), 1e-9, LOOSEST))
 
     def estimated_starts(self, table: Table, restart: np.ndarray, opening: np.ndarray) -> np.ndarray:
         """Each window's start from its `opening` rows, as `forecast` takes it from a history."""

@@ -18,7 +18,7 @@ from quadlift.dynamics.law import Law
 from quadlift.dynamics.stepping import Steps, roll, sensitivities
 from quadlift.preparation.table import Table
 from quadlift.training.bounded import Bounded
-from quadlift.training.candidate import ROUNDING, Candidate
+from quadlift.training.candidate import LOOSEST, ROUNDING, Candidate
 from quadlift.training.probes import Drift, Probes
 from quadlift.training.projection import AFFINE, Anchor, Regression, Ridge
 from quadlift.training.tangents import Tangents
@@ -27,6 +27,8 @@ DECODER_RIDGE = Ridge(1e-5, 1e-3)
 _ENCODER_WEIGHT = 0.4
 _NOISY_ENCODER_WEIGHT = 0.02  # once the path has formed; any less, and z can stray from what the rows show
 START_WEIGHT = 0.3  # added to the rows that forecasts most often start from
+_DRIVEN_MEMORY = 10.0  # inputs keep the timing, so the errors of steps add up for no longer
+_ROUGH_SLOPES = 100  # times the tolerance: slopes only steer the steps, which are then tried in full
 _NUDGE, _MOST_AMPLIFICATION = 1e-4, 300
 _INPUT_UNIT_PRIOR = 100.0  # an input seldom bends the outputs directly
 _TURNING_PRIOR = 10.0  # keeps many harmonics from wrapping round within the data
@@ -76,7 +78,8 @@ class Objective:
         table, law, learning, r = problem.table, candidate.law, candidate.learning, candidate.base_dim
         self.table, self.r, self.candidate = table, r, candidate
         self.steps = table.steps(restart)
-        self.tolerance = candidate.tolerance(self.steps.duration.sum() / len(starts))
+        span = self.steps.duration.sum() / len(starts)
+        self.tolerance = candidate.tolerance(min(span, _DRIVEN_MEMORY) if problem.input_count else span)
         # Modes far below the error cannot steer the fit, and each one costs time.
         modes = min(table.modes_for(min(candidate.error, 0.01) / 30), leading_modes(r))
         self._targets = table.coefficients[:, :modes]
@@ -196,7 +199,8 @@ class GaussNewton:
             # The decoder is affine, and few outputs need only few of the path's derivatives.
             mixes, view = np.linalg.qr(slopes[0][0])
             slopes = [np.broadcast_to(mixes, (rows, *mixes.shape))]
-        derivatives = sensitivities(point.law, objective.steps, starts, objective.tolerance, view)
+        tolerance = min(_ROUGH_SLOPES * objective.tolerance, LOOSEST)
+        derivatives = sensitivities(point.law, objective.steps, starts, tolerance, view)
         tangents = Tangents(derivatives, objective.steps.restart, r)
         self._terms = [
             term.linearise(slope, tangents) for term, slope in zip(point.terms, slopes, strict=True)
