@@ -11,9 +11,8 @@ from quadlift.model.summary import Horizon
 from quadlift.selection.study import Study
 from quadlift.selection.validation import UNTIMED, Windows
 
-_ENDS = np.r_[
-    2.0 ** np.arange(-7, -3), np.arange(1, 9) / 8
-]  # of the bins, as shares of the rows by lead time
+# Of the bins, as shares of the rows by lead time.
+_ENDS = np.r_[2.0 ** np.arange(-7, -3), np.arange(1, 9) / 8]
 
 
 class Expectation(NamedTuple):
@@ -30,6 +29,8 @@ def expected(study: Study, held_out: Squares, replay: Squares, refits: Refits, n
         # What new inputs leave wrong goes on adding up over a whole run, and all refits share it.
         leads = np.linspace(0, np.median([np.ptp(run.times) for run in study.data]), 100)
         further = max(further, np.sqrt(np.mean(unseen.at(leads) ** 2)) / study.spread)
+    elif refits.onward:  # without inputs, errors grow by a drift that the refits show, on new ground only
+        unseen = unseen._replace(power=0.0)
     replayed = min(replay.error, UNTIMED * held_out.error)
     error = max(held_out.error, min(max(refits.typical, np.hypot(further, noise), replayed), LOST))
 
@@ -68,4 +69,5 @@ def _growth(study: Study, squares: Squares, noise: float) -> Growth:
     earlier = np.interp(leads[-1] / 4, leads, so_far)
     power = np.clip(np.log(so_far[-1] / earlier) / np.log(4) / 2, 0, 1)
     # Another run's errors peak at other times, so a lull is not to be relied on.
+    own[-1] = max(own[-1], (1 + 2 * power) * so_far[-1])  # where that trend has got to
     return Growth(leads, np.sqrt(np.maximum(own, so_far)) * study.spread, float(power))
