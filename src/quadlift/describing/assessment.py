@@ -7,10 +7,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from quadlift.describing.assembly import sample, scaled_rows
 from quadlift.model.bands import LOST
-from quadlift.model.committee import SOLVER_ERROR
 from quadlift.model.space import Decoder
 from quadlift.selection.study import Study
-from quadlift.selection.validation import Windows
+from quadlift.selection.validation import EXACT, Windows
 from quadlift.training.candidate import Candidate
 
 _GLITCH = 3  # times the errors around it
@@ -36,7 +35,7 @@ class Squares(NamedTuple):
 
 def beyond_noise(errors: Any, noise: float) -> Any:
     """The model's own part, at most a lost forecast's. One far below the noise cannot be told from none."""
-    return np.sqrt(np.clip(errors**2 - noise**2, max(noise / 4, SOLVER_ERROR) ** 2, max(LOST, noise) ** 2))
+    return np.sqrt(np.clip(errors**2 - noise**2, max(noise / 4, EXACT) ** 2, max(LOST, noise) ** 2))
 
 
 def of_candidate(

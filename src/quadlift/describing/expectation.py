@@ -24,14 +24,22 @@ class Expectation(NamedTuple):
 def expected(study: Study, held_out: Squares, replay: Squares, refits: Refits, noise: float) -> Expectation:
     """`noise` is relative to the data's spread, as errors are."""
     unseen, seen = (_growth(study, squares, noise) for squares in (held_out, replay))
-    further = refits.onward
-    if study.split.held_out[0].first and study.training.input_count:
+    # An imagined run may be unlike any real one, so it cannot stray far from what was measured.
+    further = min(refits.onward, UNTIMED * max(held_out.error, refits.typical, replay.error))
+    if not study.split.held_out[0].first:
+        # The held-out runs are one draw, and may be harder than most. The committee widens hard forecasts.
+        typical = min(refits.typical or np.inf, held_out.error)
+        unseen = unseen._replace(
+            errors=unseen.errors * beyond_noise(typical, noise) / beyond_noise(held_out.error, noise)
+        )
+    elif study.training.input_count:
         # What new inputs leave wrong goes on adding up over a whole run, and all refits share it.
         leads = np.linspace(0, np.median([np.ptp(run.times) for run in study.data]), 100)
         further = max(further, np.sqrt(np.mean(unseen.at(leads) ** 2)) / study.spread)
     elif refits.onward:  # without inputs, errors grow by a drift that the refits show, on new ground only
         unseen = unseen._replace(power=0.0)
     replayed = min(replay.error, UNTIMED * held_out.error)
+    # Refits set out from a model that knew their parts, so they may raise the error but not lower it.
     error = max(held_out.error, min(max(refits.typical, np.hypot(further, noise), replayed), LOST))
 
     whole = np.where(held_out.windows.horizon == 0, held_out.forecast, np.nan)

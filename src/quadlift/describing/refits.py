@@ -34,7 +34,7 @@ class Refits(NamedTuple):
 
     committee: Committee | None = None
     errors: tuple[float, ...] = ()  # of each one's free run through the part that it lacks
-    typical: float = 0.0  # of those and the held-out error
+    typical: float = 0.0  # the median of those and the held-out error
     onward: float = 0.0  # the committee's, over a whole further run, where none could be held out
 
 
@@ -51,15 +51,14 @@ def cross_validated(
     # With no inputs, a stretch of a lone run is ground that new runs share, and no test of them.
     is_fair = record.input_count > 0 or _has_several_runs(study)
     errors = tuple(_errors(study, refits)) if is_fair else ()
-    # The refits set out from a model that knew their parts, so they may raise the error but not lower it.
     # The median stands for them, as a part with the end of a sweep tests extrapolation.
-    typical = max(held_out, np.quantile([held_out, *errors], 0.5, method="lower"))
+    typical = float(np.quantile([held_out, *errors], 0.5, method="lower"))
 
     members = tuple(_member(study, in_energy_frame(refit)[0]) for refit, _ in refits)
     # The jackknife's gain on a median, which is the lower one where refits lack ground that the model has.
     committee = Committee(own, members, opening, (len(members) - (not is_fair)) // 2, np.sqrt(len(members)))
     # Along the data the error is known, and the committee must not claim more there.
-    known = beyond_noise(max(typical, replay), record.noise / study.spread)
+    known = beyond_noise(max(held_out, typical, replay), record.noise / study.spread)
     table, restart, *_ = study.validation.training.at(0)
     trusted = known / max(_doubt(study, committee, model, table, restart), known)
     committee = committee._replace(gain=trusted * committee.gain)

@@ -12,7 +12,7 @@ from quadlift.dynamics.law import Law
 if TYPE_CHECKING:
     from quadlift.dynamics.stepping import Steps
 
-SOLVER_ERROR = 1e-8  # that the truth and a forecast have from their integrators
+_SOLVER_ERROR = 1e-8  # that the truth and a forecast have from their integrators
 _COMPARED_ROWS = 2000
 
 
@@ -25,7 +25,7 @@ class Member(NamedTuple):
     def outputs(self, steps: "Steps", drive: np.ndarray, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
         from quadlift.dynamics.stepping import roll
 
-        return self.decoder(np.hstack([roll(self.law, steps, starts, SOLVER_ERROR), drive])[rows])
+        return self.decoder(np.hstack([roll(self.law, steps, starts, _SOLVER_ERROR), drive])[rows])
 
 
 class Committee(NamedTuple):
@@ -55,7 +55,7 @@ class Committee(NamedTuple):
             for refit in self.refits:
                 found = fit_starts(partial(misses, refit, wanted), starts, np.flatnonzero(restart[early]), 3)
                 # The nudge shows chaos even where the data leaves no doubt about the law.
-                apart.append(np.linalg.norm(refit.outputs(*whole, found + SOLVER_ERROR) - own, axis=1))
+                apart.append(np.linalg.norm(refit.outputs(*whole, found + _SOLVER_ERROR) - own, axis=1))
             typical = np.sort(np.nan_to_num(apart, nan=np.inf, posinf=np.inf), axis=0)[self.rank]
             return self.gain * typical[compared.searchsorted(every)]
 
