@@ -26,6 +26,7 @@ def test_a_smaller_model_wins_only_where_the_blocks_disagree_about_the_gain():
 def test_many_more_states_must_bring_more_than_a_few():
     assert choose([result(4, 0.013), result(5, 0.01)], 0).size == 5
     assert choose([result(4, 0.013), result(60, 0.01)], 0).size == 4
+    assert choose([result(4, 0.013), result(60, 0.01)], 0, noise=0.0099).size == 60
 
 
 @pytest.mark.parametrize("blocks", [EVEN, PATCHY, 24 * np.eye(24)[0]])

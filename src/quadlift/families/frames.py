@@ -25,6 +25,7 @@ _RIDGES, _GRADED = (1e-14, 1e-10, 1e-7, 1e-4), (1e-16, 1e-12)
 _SMOOTHING_DEGREE = 6
 _LEADING = 3
 _AS_GOOD, _FOLLOWS = 1.5, 0.35  # times the least linear error, and an error
+_FAR_BETTER = 3
 _MEASURED_PRIOR, _HIDDEN_PRIOR = 1e-4, 1e-2  # until the evidence has spoken
 
 
@@ -95,9 +96,20 @@ def measured_frame(record: Record, size: int, with_detail: bool = True) -> Frame
 
 
 def hidden_frames(task: Task) -> Iterator[Frame]:
+    """None where it takes many states to follow the data, as a few nonlinear ones will not do that."""
+    # Long horizons show that a linear law is wrong, and only short ones whether it has enough states.
+    linear = sorted(
+        (one for one in task.leaders if one.candidate.family == LINEAR.name), key=lambda one: -one.short
+    )
+    small = {
+        c.base_dim: (c, error) for c, _, error in linear if task.record.rank < c.base_dim <= LARGEST_DENSE
+    }
+    if small and min(error for _, error in small.values()) > _FAR_BETTER * linear[-1].short:
+        return
     if 2 * task.record.rank <= min(task.largest, LARGEST_DENSE) and (frame := _rates_frame(task.record)):
         yield frame
-    yield from _linear_frames(task)
+    if small:
+        yield from _linear_frames(task.record, small)
 
 
 def _rates_frame(record: Record) -> Frame | None:
@@ -141,26 +153,18 @@ def _independent(record: Record, count: int) -> np.ndarray:
     return np.sort(qr(record.channels[:count], mode="r", pivoting=True)[1][:count])
 
 
-def _linear_frames(task: Task) -> Iterator[Frame]:
-    """From the best small linear models, in coordinates that begin with the outputs and their rates."""
-    linear = [leader for leader in task.leaders if leader.candidate.family == LINEAR.name]
-    # Long horizons show that a linear law is wrong, and only short ones whether it has enough states.
-    linear.sort(key=lambda leader: -leader.short)
-    small = {
-        c.base_dim: (c, error) for c, _, error in linear if task.record.rank < c.base_dim <= LARGEST_DENSE
-    }
-    if not small:
-        return
+def _linear_frames(record: Record, small: dict[int, tuple[Candidate, float]]) -> Iterator[Frame]:
+    """From the best linear model of each size, in coordinates that begin with the outputs and their rates."""
     # It spends further states on imitating the nonlinearity, so the smallest that follows is the best start.
     best = _AS_GOOD * min(error for _, error in small.values())
     first, good = (
         min(size for size in small if small[size][1] <= bar) for bar in (max(best, _FOLLOWS), best)
     )
-    base = _observable(small[first][0], task.record)
+    base = _observable(small[first][0], record)
     yield Frame(base, None, _LEADING)
-    yield Frame(_with_memory(base, task.record), None, _LEADING)
+    yield Frame(_with_memory(base, record), None, _LEADING)
     if first + 1 < good <= 2 * first:
-        yield Frame(_observable(small[good][0], task.record), None, _LEADING)
+        yield Frame(_observable(small[good][0], record), None, _LEADING)
 
 
 def _with_memory(base: Candidate, record: Record) -> Candidate:

@@ -13,7 +13,7 @@ from quadlift.preparation.record import Record
 
 _DEGREES = (2, 3, 5, 7, 9)
 _HIDDEN_DEGREES = (2, 3, 5)
-_POD_SIZES = (1, 2, 3, 4, 6, 8, 9, 12, 16, 24)
+_POD_SIZES = (1, 2, 3, 4, 6, 8, 9, 12, 16)
 _MOST_TERMS = 1200
 _MOST_DENSE_WEIGHTS = 2800
 _LARGEST_TAIL = 0.02  # of the modes that are left out; a law of high degree is no use past that

@@ -84,16 +84,8 @@ def run_job(job: Job) -> Outcome:
     """A candidate that overflows or raises simply loses."""
     try:
         with np.errstate(all="ignore"):
-            if job.problem is None:
-                best = (
-                    min(job.candidates, key=job.validation.glance)
-                    if job.candidates[1:]
-                    else job.candidates[0]
-                )
-                return Outcome((_result(job, best, job.validation.score(best)),))
-            return Outcome(
-                tuple(_result(job, one, job.validation.score(one)) for one in _refined(job, job.problem))
-            )
+            found = _screened(job) if job.problem is None else _refined(job, job.problem)
+            return Outcome(tuple(_result(job, candidate) for candidate in found))
     except (FitError, np.linalg.LinAlgError) as failure:
         return Outcome((), f"{job.candidates[0].family}, {job.candidates[0].settings}: {failure}")
 
@@ -139,6 +131,15 @@ def _row_cost(candidate: Candidate, record: Record, table: Table) -> float:
     )
 
 
+def _screened(job: Job) -> list[Candidate]:
+    if len(job.candidates) == 1:
+        return [*job.candidates]
+    errors = [job.validation.glance(candidate) for candidate in job.candidates]
+    best = job.candidates[np.argmin(errors)]
+    # Starts that are estimated along runs which blow up cost much, and tell nothing.
+    return [] if best.reader.lags and best.law.degrees.max() > 1 and min(errors) > 1 else [best]
+
+
 def _refined(job: Job, problem: Shooting) -> list[Candidate]:
     random = np.random.default_rng(job.seed)
     refined = refine(job.candidates[0], problem, job.steps, random, job.bar)
@@ -160,5 +161,6 @@ def _refined(job: Job, problem: Shooting) -> list[Candidate]:
     return [one.candidate for one in refined]
 
 
-def _result(job: Job, candidate: Candidate, score: Score) -> Result:
-    return Result(candidate, score, lifted_size(candidate.law, job.validation.input_count))
+def _result(job: Job, candidate: Candidate) -> Result:
+    size = lifted_size(candidate.law, job.validation.input_count)
+    return Result(candidate, job.validation.score(candidate), size)

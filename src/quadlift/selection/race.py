@@ -91,9 +91,9 @@ class Race:
         waiting = iter(entries)
         for batch in _batches(waiting, _PAIR if family.is_regressed or not task.size else None):
             runners += self._refined(batch, task.largest, f"Refining {family.name} models")
-            if any(result.is_perfect and result.size <= task.largest for result in runners):
-                # Past an exact model, only a smaller one can do better.
-                fewest = min((result.candidate.base_dim for result in runners if result.is_exact), default=0)
+            if perfect := [r for r in runners if r.is_perfect and r.size <= task.largest]:
+                # Only a smaller model can still do better.
+                fewest = min(result.candidate.base_dim for result in perfect)
                 smaller = [entry for entry in waiting if entry.runner.candidate.base_dim < fewest]
                 self._refined(smaller, fewest - 1, "Refining smaller models")
                 return []

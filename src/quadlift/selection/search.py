@@ -61,7 +61,9 @@ class _Search:
     def winner(self) -> Result | None:
         if self._options.latent_dim:  # a smaller model then gains nothing
             return min(self.race.results, key=lambda result: max(result.value, 2 * EXACT), default=None)
-        return choose(self.race.results, self._target) if self.race.results else None
+        return (
+            choose(self.race.results, self._target, self.study.training.noise) if self.race.results else None
+        )
 
     def run(self, *heats: tuple[Family, ...]) -> None:
         is_bounded = self._options.dynamics == "bounded"
@@ -164,13 +166,16 @@ def _with_or_without_history(
     return histories, {"state": words}
 
 
-def choose(results: list[Result], target: float) -> Result:
+def choose(results: list[Result], target: float, noise: float = 0.0) -> Result:
     """The smallest that meets the target or, failing that, lies within a standard error of the best."""
     best = min(results, key=lambda result: result.value)
+    own = max(1 - (noise / best.value) ** 2, 0)  # the share of its squared error that a model could lower
+
+    def margin(size: float) -> float:
+        return float(np.sqrt(1 - own + own * _WORTH_DOUBLING ** (2 * np.log2(best.size / size))))
+
     good = [result for result in results if max(result.score.held_out, result.value) <= target] or [
-        result
-        for result in results
-        if result.is_exact or result.is_as_good_as(best, _WORTH_DOUBLING ** np.log2(best.size / result.size))
+        result for result in results if result.is_exact or result.is_as_good_as(best, margin(result.size))
     ]
     return min(good, key=lambda result: (result.size, result.value))
 
