@@ -18,33 +18,44 @@ _TOLERATED = 1.2  # times the winner's score, beyond a standard error
 
 def refitted(found: Found, winner: Result, family: Family) -> Result:
     """More training can go wrong too, and the winner then stays as it is."""
-    results = (
-        _trained(found, winner) if winner.candidate.trace else _regressed(found, winner.candidate, family)
-    )
-    good = (
-        r for r in ranked(results) if r.is_as_good_as(winner, _TOLERATED) and r.size <= found.task.largest
-    )
-    return next(good, winner)
+    candidate, validation = winner.candidate, found.study.validation
+    if not candidate.trace:
+        jobs, largest = (
+            [Job((twin,), validation) for twin in _twins(found, candidate, family)],
+            found.task.largest,
+        )
+    else:
+        starts, largest = [_warmed(found, winner)], int(winner.size)
+        # A regression on everything is a second way in, free of what training made of too little data.
+        if family.is_regressed and found.task.record.exact_starts and not winner.is_exact:
+            starts += _twins(found, candidate, family)
+        rows = _ROWS if found.task.record.exact_starts else 4 * _ROWS
+        problems = (plan(start, found.study.everything, rows, _STEPS, 2.0)[0] for start in starts)
+        jobs = [
+            Job((start,), validation, problem, _STEPS, (found.task.seed,), strictness=0.0)
+            for start, problem in zip(starts, problems, strict=True)
+        ]
+    results = ranked(result for results in found.race.outcomes(jobs, _LABEL) for result in results)
+    return next((r for r in results if r.is_as_good_as(winner, _TOLERATED) and r.size <= largest), winner)
 
 
-def _trained(found: Found, winner: Result) -> tuple[Result, ...]:
-    candidate, record, validation = winner.candidate, found.study.everything, found.study.validation
-    rows = _ROWS if record.exact_starts else 4 * _ROWS
-    # Networks on clean data gain more from steps than from rows, so they first train on half.
-    if candidate.learning and record.exact_starts and candidate.error > 10 * EXACT:
-        problem, seconds = plan(candidate, record, rows // 2, _STEPS, 2.0)
-        if seconds < _QUICK:
-            job = Job((candidate,), validation, problem, _STEPS, (found.task.seed, 1))
-            candidate = ranked([winner, *found.race.outcomes([job], _LABEL)[0]])[0].candidate
-    problem, _ = plan(candidate, record, rows, _STEPS, 2.0)
-    job = Job((candidate,), validation, problem, _STEPS, (found.task.seed,), strictness=0.0)
-    return found.race.outcomes([job], _LABEL)[0]
+def _warmed(found: Found, winner: Result) -> Candidate:
+    """Networks on clean data gain more from steps than from rows, so they first train on half."""
+    candidate, record = winner.candidate, found.study.everything
+    if not (candidate.learning and record.exact_starts and candidate.error > 10 * EXACT):
+        return candidate
+    problem, seconds = plan(candidate, record, _ROWS // 2, _STEPS, 2.0)
+    if seconds >= _QUICK:
+        return candidate
+    job = Job((candidate,), found.study.validation, problem, _STEPS, (found.task.seed, 1))
+    return ranked([winner, *found.race.outcomes([job], _LABEL)[0]])[0].candidate
 
 
-def _regressed(found: Found, candidate: Candidate, family: Family) -> tuple[Result, ...]:
-    size = candidate.base_dim - candidate.companions
+def _twins(found: Found, candidate: Candidate, family: Family) -> list[Candidate]:
+    """The start that the family makes of everything with the same settings, if there is one."""
+    task = found.task._replace(record=found.study.everything, size=candidate.base_dim - candidate.companions)
     with suppress(np.linalg.LinAlgError):
-        for start in family.propose(found.task._replace(record=found.study.everything, size=size)):
-            if twins := tuple(one for one in start if one.settings == candidate.settings):
-                return found.race.outcomes([Job(twins, found.study.validation)], _LABEL)[0]
-    return ()
+        for start in family.propose(task):
+            if twins := [one for one in start if one.settings == candidate.settings]:
+                return twins
+    return []

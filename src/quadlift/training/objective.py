@@ -93,6 +93,9 @@ class Objective:
             table.share + problem.exact_starts * START_WEIGHT * table.first / table.first.sum()
         )
 
+        if problem.exact_starts and candidate.span and (learning or candidate.anchors is not None):
+            self._encoder_share *= _amplification(law, self.steps, starts)
+
         self._decoding = candidate.decoder.hidden[:, : learning.units] if learning else AFFINE
         on_law = np.r_[
             candidate.priors[law.free], np.full(law.directions.size, _TURNING_PRIOR * (law.harmonics > 1))
@@ -107,8 +110,6 @@ class Objective:
                 learning.encoder.times(weight),
             )
             self._read = candidate.reader(table)
-            if problem.exact_starts and candidate.span:
-                self._encoder_share *= _amplification(law, self.steps, starts)
             on_decoder = np.full(self._decoding.T.shape, learning.hidden)
             on_decoder[:, 1 + r : 1 + r + problem.input_count] = _INPUT_UNIT_PRIOR
             parts += [self._decoding.T.ravel(), candidate.encoder.hidden.T.ravel()]
