@@ -1,15 +1,11 @@
 """The problems, each split into training data and truths that no method sees."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 import quadlift as ql
-from benchmarks.measuring import peak_bytes, timed, warm_seconds
-from quadlift.errors import FitError
 
 
 @dataclass(frozen=True)
@@ -49,34 +45,3 @@ def refined(states, cells):
     fields = states.reshape(2 * len(states), -1)
     coarse, fine = np.linspace(0, 1, fields.shape[1]), np.linspace(0, 1, cells // 2)
     return np.array([np.interp(fine, coarse, field) for field in fields]).reshape(len(states), cells)
-
-
-def burgers(cells):
-    """Every other snapshot is trained on, and those between them are the truth."""
-    run = ql.problems.burgers(cells)[0]
-    between = np.r_[0, 1 : len(run) : 2]
-    return Case(ql.Dataset.of([run[::2]]), ql.Dataset.of([run[between]]), lambda: ql.problems.burgers(cells))
-
-
-class Result(NamedTuple):
-    error: float
-    fit_seconds: float
-    forecast_seconds: float
-    peak: int
-
-
-def assess(case, fit):
-    """`fit(train)` gives `predict`. Returns the Result, and `predict` unless the fit was refused."""
-    warnings.simplefilter("ignore")
-    try:
-        seconds, predict = timed(lambda: fit(case.train))
-    except FitError:
-        return Result(np.inf, np.nan, np.nan, peak_bytes()), None
-    error = case.error(predict)
-    forecast_seconds = warm_seconds(lambda: case.forecast(predict)) if np.isfinite(error) else np.nan
-    return Result(error, seconds, forecast_seconds, peak_bytes()), predict
-
-
-def fit_quadlift(train, **options):
-    model = ql.fit(train, checkpoint=False, progress=False, **options)
-    return lambda x0, times: model.predict(x0, times).states

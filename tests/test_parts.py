@@ -106,6 +106,10 @@ def test_damage_is_a_value_error_or_harmless(tmp_path):
     assert refused > len(whole) / 2
 
 
+def test_the_digest_does_not_see_whether_equal_arrays_are_one():
+    assert parts.digest([WEIGHTS, WEIGHTS]) == parts.digest([WEIGHTS, WEIGHTS.copy()])
+
+
 def test_the_digest_sees_values_shapes_and_types():
     variants = [WEIGHTS, WEIGHTS + 1, WEIGHTS.reshape(3, 2), WEIGHTS.view(np.int32)]
     assert len({parts.digest(Leaf(weights)) for weights in variants}) == 4

@@ -37,10 +37,10 @@ class Record(NamedTuple):
 Schema = Mapping[str, Record]
 
 
-def pack(value: Any, schema: Schema | None = None) -> tuple[Any, dict[str, np.ndarray]]:
+def pack(value: Any, schema: Schema | None = None, merges: bool = False) -> tuple[Any, dict[str, np.ndarray]]:
     """A tree that is strict JSON, and the arrays it names.
 
-    An array held twice is stored once. Under a schema, whose values are never edited, so are equal ones.
+    An array held twice is stored once. So are equal ones if it `merges`, for values that are never edited.
     """
     found: dict[int | str, tuple[str, np.ndarray]] = {}
 
@@ -52,7 +52,7 @@ def pack(value: Any, schema: Schema | None = None) -> tuple[Any, dict[str, np.nd
         if node is None or isinstance(node, bool | int | float | str):
             return node
         if isinstance(node, np.ndarray) and node.dtype.kind in "biufc":
-            key = id(node) if schema is None else digest(node)
+            key = _hashed(node) if merges else id(node)
             return {"array": found.setdefault(key, (f"{len(found)}_{place}", node))[0]}
         if _is_part(type(node)):
             name, attributes = _stored_as(type(node), schema)
@@ -111,17 +111,17 @@ def unpack(
 
 def digest(value: Any) -> str:
     """A SHA-256 of everything in a tree of parts."""
-    tree, arrays = pack(value)
-    result = hashlib.sha256(json.dumps(tree).encode())
-    for array in arrays.values():
-        result.update(f"{array.dtype} {array.shape}".encode())
-        result.update(np.ascontiguousarray(array).data)
-    return result.hexdigest()
+    tree, arrays = pack(value, merges=True)  # reading back may part arrays that were one
+    return hashlib.sha256(json.dumps([tree, *map(_hashed, arrays.values())]).encode()).hexdigest()
+
+
+def _hashed(array: np.ndarray) -> str:
+    return f"{array.dtype} {array.shape} {hashlib.sha256(np.ascontiguousarray(array).data).hexdigest()}"
 
 
 def write(path: atomic.PathLike, value: Any, header: dict[str, Any], schema: Schema | None = None) -> None:
     """Write one zip of `index.json` (the header and the tree) and .npy arrays, atomically."""
-    tree, arrays = pack(value, schema)
+    tree, arrays = pack(value, schema, merges=schema is not None)
     index = json.dumps({"header": header, "value": tree}, allow_nan=False, indent=1)
     with atomic.replacing(path) as scratch, zipfile.ZipFile(scratch, "w", compresslevel=1) as archive:
         with _member(archive, _INDEX, True) as member:

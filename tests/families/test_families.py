@@ -72,6 +72,14 @@ def test_a_driven_rod_with_a_ringing_solver_is_followed_past_one_period_of_its_i
     assert error(model.predict(states[0], times, inputs=inputs).states, states) < 1e-5
 
 
+def test_a_small_linear_system_may_change_sign_at_every_step():
+    random = np.random.default_rng(0)
+    modes, mixing = np.array([0.97, 0.8, -0.9]) ** np.arange(40)[:, None], random.normal(size=(3, 50))
+    *runs, unseen = (modes * start @ mixing for start in random.normal(size=(7, 3)))
+    model = ql.fit(ql.Dataset(runs, TIMES[:40]))
+    assert model.latent_dim == 4 and error(model.predict(unseen[0], TIMES[:40]).states, unseen) < 1e-6
+
+
 def test_held_inputs_give_the_exact_linear_law_by_regression():
     inputs, states = np.random.default_rng(0).normal(size=len(TIMES)), [0.0]
     for value in inputs[:-1]:

@@ -75,7 +75,7 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch, failure):
 def test_a_sample_is_saved_again_whole_and_without_class_names(path, tmp_path):
     model = ql.load(path)
     model.save(tmp_path / "m.quadlift")
-    trees = [parts.pack(each, SCHEMA) for each in (model, ql.load(tmp_path / "m.quadlift"))]
+    trees = [parts.pack(each, SCHEMA, merges=True) for each in (model, ql.load(tmp_path / "m.quadlift"))]
     assert parts.digest(trees[0]) == parts.digest(trees[1])
     index = json.loads(zipfile.ZipFile(tmp_path / "m.quadlift").read("index.json"))
     assert not any(f'"part": "{record.kind}"' in json.dumps(index) for record in SCHEMA.values())

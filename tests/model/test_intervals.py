@@ -30,6 +30,13 @@ def test_a_band_begins_with_the_noise_and_grows_with_the_measured_error(level):
     np.testing.assert_allclose(np.mean(forecast.interval(level), axis=0), forecast.states)
 
 
+def test_the_lead_time_counts_from_the_last_reading():
+    model = with_bands(model_of(), error=0.02)
+    history = ql.Dataset(model.integrate([0.5, 0], TIMES - 30).states, TIMES - 30)
+    whole, late = (widths(model.forecast(history, times)) for times in (TIMES, TIMES[40:]))
+    np.testing.assert_allclose(late, whole[40:], rtol=1e-6)
+
+
 def test_bands_widen_away_from_the_trained_starts_and_inputs():
     model = with_bands(model_of(like=layout_of(inputs=["u"])))
     known, far, forced = (

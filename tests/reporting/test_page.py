@@ -8,7 +8,6 @@ from handmade import data_of, layout_of, model_of
 import quadlift as ql
 from quadlift.data import Description
 from quadlift.errors import FileError
-from quadlift.reporting.lifts import definitions
 
 HOSTILE = "<img src=x onerror=alert(1)></title> $\\oops{$"
 DATES = np.datetime64("2020-01-01") + np.arange(21) * np.timedelta64(12, "h")
@@ -95,8 +94,8 @@ def test_a_constructed_lift_is_shown_as_its_system(tmp_path):
     model = lifted.driven_oscillator(error=0.7)
     ql.report(model, None, tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "z3 = z1^2, z4 = z1 [mu]." in page and "Hopf at mu" in page
-    assert definitions(lifted.pendulum()) == ["z3 = cos(1 z1)", "z4 = sin(1 z1)"]
+    assert "z3 = z1^2, z4 = z1 (" in page and "Hopf at mu" in page
+    assert lifted.pendulum().added_states == ["z3 = cos(z1)", "z4 = sin(z1)"]
 
 
 def test_nudged_starts_stay_on_the_manifold():

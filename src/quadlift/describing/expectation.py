@@ -17,6 +17,7 @@ _ENDS = np.r_[2.0 ** np.arange(-7, -3), np.arange(1, 9) / 8]
 
 class Expectation(NamedTuple):
     error: float
+    basis: str  # a sentence on what set it, if not the held-out error
     by_horizon: tuple[Horizon, ...]
     bands: Bands
 
@@ -40,7 +41,13 @@ def expected(study: Study, held_out: Squares, replay: Squares, refits: Refits, n
         unseen = unseen._replace(power=0.0)
     replayed = min(replay.error, UNTIMED * held_out.error)
     # Refits set out from a model that knew their parts, so they may raise the error but not lower it.
-    error = max(held_out.error, min(max(refits.typical, np.hypot(further, noise), replayed), LOST))
+    figures = {
+        "the median of those errors": refits.typical,
+        "an estimate for a whole further run, which no data tests": np.hypot(further, noise),
+        "raised by the replay of the training data, which is no held-out test": replayed,
+    }
+    basis = max(figures, key=figures.__getitem__)
+    error = max(held_out.error, min(figures[basis], LOST))
 
     whole = np.where(held_out.windows.horizon == 0, held_out.forecast, np.nan)
     leads, errors = _by_lead(study, held_out.windows, whole)
@@ -52,6 +59,7 @@ def expected(study: Study, held_out: Squares, replay: Squares, refits: Refits, n
         shares = (2 * held_out.channels + 2 * replay.channels + 1) / 5
     return Expectation(
         float(error),
+        f" The expected error is {basis}." if error > held_out.error else "",
         tuple(Horizon(*row) for row in np.c_[leads, errors, persistence].tolist()),
         Bands(unseen, seen, noise * study.spread, shares, refits.committee),
     )

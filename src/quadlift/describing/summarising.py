@@ -51,14 +51,15 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
     is_sampled = scored < 0.8 * sum(stop - first - 1 for _, first, stop in study.split.held_out)
     start = "the history before it" if model.needs_history or record.is_noisy else "one snapshot"
     outliers = sum(int((~run.is_sound).sum()) for run in record.runs)
-    model = without_faint_modes(study, model, latent)
+    totals, is_compressed = outcome.totals, isinstance(model.decoder, CompressedDecoder)
+    if not (totals and len(totals.differing)):  # every mode counts towards those
+        model = without_faint_modes(study, model, latent)
     ranges = measured_ranges(study, model, latent)
     noise = record.noise / study.spread
     noise = min(noise, 1.1 * replay.error) * (
         replay.error > noise / 3
     )  # what a model reproduces was not noise
     expectation = expected(study, held_out, replay, outcome.refits, noise)
-    totals, is_compressed = outcome.totals, isinstance(model.decoder, CompressedDecoder)
     notes = {
         "conserved": totals and totals.note(is_compressed),
         "gaps": gaps,
@@ -81,7 +82,7 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
             f"a free run from {start} through {study.split.words}"
             f"{' (scored on a sample of the snapshots)' * int(is_sampled)}, by this model when it had been "
             f"trained on the rest, was {percent(held_out.error)} off. {outcome.afterwards}"
-            f"{_further(outcome.refits)}"
+            f"{_further(outcome.refits)}{expectation.basis}"
         ),
         step=float(np.median(np.concatenate([np.diff(run.times) for run in study.data]))),
         choices=outcome.choices | {topic: text for topic, text in notes.items() if text},
@@ -115,10 +116,7 @@ def _further(refits: Refits) -> str:
     if errors := ", ".join(map(percent, refits.errors)):
         words += f" Quick refits, each without one other part, ran through those parts with errors: {errors}."
     if refits.onward:
-        words += (
-            " No data tests a whole further run, so its error is estimated; "
-            f"on one, refits disagree by {percent(refits.onward)}."
-        )
+        words += f" Over an imagined further run, refits disagree by {percent(refits.onward)}."
     return words
 
 

@@ -78,11 +78,9 @@ def _candidate(record: Record, sequence: Sequence, size: int, spare: int) -> Can
     forcing, direct = np.split((modes @ slopes).real, [1 + record.drive_count], axis=1)
     states, rates = states - drive[:, :m] @ direct.T, ((modes * exponents) @ inverse).real
 
-    frame, coupled = (
-        _modal_frame(modes, exponents) if r > LARGEST_DENSE else (np.eye(r), np.ones((r, r), bool))
-    )
-    sizes = (states @ frame.T).std(axis=0)
-    frame /= np.maximum(sizes, 1e-6 * (coupled * sizes).max(axis=1))[:, None].clip(1e-300)
+    is_modal = r > min(size, LARGEST_DENSE)
+    frame, coupled = _modal_frame(modes, exponents) if is_modal else (np.eye(r), np.ones((r, r), bool))
+    frame /= (states @ frame.T).std(axis=0)[:, None].clip(1e-300)
     states, law = states @ frame.T, Law.zero(r, linear_monomials(r, record))
     law.weights[:, 1 : 1 + r] = frame @ rates @ np.linalg.pinv(frame) / sequence.step
     law.weights[:, np.r_[0, 1 + r : 1 + r + record.drive_count]] = frame @ forcing / sequence.step
@@ -125,7 +123,8 @@ def _driven(exponent: complex, now: np.ndarray, later: np.ndarray, drive: np.nda
 
 def _modal_frame(modes: np.ndarray, exponents: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Real coordinates in which the modes are blocks of two, and which entries those blocks hold."""
-    turning, real = modes[:, exponents.imag > 0], exponents.imag == 0
+    # The eighth of a turn keeps both states of a ringing mode from vanishing at the samples.
+    turning, real = (1 + 1j) * modes[:, exponents.imag > 0], exponents.imag == 0
     columns = np.dstack([turning.real, turning.imag]).reshape(len(modes), -1)
     basis = np.hstack([columns, modes[:, real].real[:, np.argsort(exponents[real].real)]])
     block = np.arange(len(modes)) // 2

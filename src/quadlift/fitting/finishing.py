@@ -27,8 +27,9 @@ _LONGEST_CHECK = 3000  # time units
 
 def finish(found: Found, options: Options, work: Work) -> Outcome:
     study, decoding = found.study, choose_decoder(found, options, work)
-    sparse = sparsest(found, decoding.winner, options.target_error or 0) if options.sparse else None
-    if sparse and not decoding.is_coordinate:
+    prunes = options.sparse and not decoding.is_coordinate  # its trial has measured the law as it is
+    sparse = sparsest(found, decoding.winner, options.target_error or 0) if prunes else None
+    if sparse:
         squares = of_candidate(study, sparse.winner.candidate, study.validation.held_out)
         decoding = decoding._replace(winner=sparse.winner, squares=squares)
     winner = decoding.winner
@@ -50,10 +51,10 @@ def finish(found: Found, options: Options, work: Work) -> Outcome:
         why = "the fewest that forecast about as well" if sparse else "as this model could not be pruned"
         choices["terms"] = f"{np.count_nonzero(candidate.law.weights)}, {why}."
     if not options.latent_dim:
-        choices["latent size"] = f"{final.size}, {_size_reason(decoding, options, bool(sparse))}."
+        choices["latent size"] = f"{final.size:g}, {_size_reason(decoding, options, bool(sparse))}."
     if spare := model.latent_dim - int(final.size):
         choices["latent size"] = (
-            f"{model.latent_dim}, as asked. The law needs {final.size}, so {spare} stay constant."
+            f"{model.latent_dim}, as asked. The law needs {final.size:g}, so {spare} stay constant."
         )
     choices |= {"decoder": decoding.reason} if decoding.reason else {}
     choices |= {"training": _training(found, final, final is not winner), "also tried": _rivals(found, final)}
@@ -108,7 +109,7 @@ def _rivals(found: Found, final: Result) -> str:
     """The best of each other family, and the failures."""
     best = {r.candidate.family: r for r in sorted(found.race.results, key=lambda result: -result.value)}
     notes = [
-        f"{name} at size {result.size} ({percent(result.score.held_out / found.study.spread)})"
+        f"{name} at size {result.size:g} ({percent(result.score.held_out / found.study.spread)})"
         for name, result in best.items()
         if name != final.candidate.family
     ]

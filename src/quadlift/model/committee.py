@@ -57,7 +57,8 @@ class Committee(NamedTuple):
                 # The nudge shows chaos even where the data leaves no doubt about the law.
                 apart.append(np.linalg.norm(refit.outputs(*whole, found + _SOLVER_ERROR) - own, axis=1))
             typical = np.sort(np.nan_to_num(apart, nan=np.inf, posinf=np.inf), axis=0)[self.rank]
-            return self.gain * typical[compared.searchsorted(every)]
+            # A distance as large as the data has stopped growing, so the gain no longer lowers it.
+            return (typical * np.maximum(self.gain, np.minimum(typical, 1)))[compared.searchsorted(every)]
 
 
 def _straight(times: np.ndarray, drive: np.ndarray, restart: np.ndarray) -> "Steps":

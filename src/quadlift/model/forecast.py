@@ -26,6 +26,7 @@ class Forecast:
     input_record: Inputs | None = field(default=None, repr=False)  # where they stray, even between the times
     start_misfit: float = field(default=0.0, repr=False)
     start_totals: np.ndarray | None = field(default=None, repr=False)  # if it began at a snapshot
+    bridge: "Forecast | None" = field(default=None, repr=False)  # from the last reading to the first time
 
     @cached_property
     def states(self) -> Any:
@@ -50,7 +51,9 @@ class Forecast:
         )
 
     def widths(self, level: float) -> Widths:
-        return Widths(self.model, self.times, self.latent, self._drive(slice(None)), level)
+        legs = [(leg.times, leg.latent, leg._drive(slice(None))) for leg in (self.bridge, self) if leg]
+        times, latent, drive = map(np.concatenate, zip(*legs, strict=True))
+        return Widths(self.model, times, latent, drive, level, len(times) - len(self.times))
 
     def flat(self, rows: slice) -> np.ndarray:
         """The flat states at these rows, moved as little as it takes to keep what the data conserves."""
@@ -115,7 +118,7 @@ class Forecast:
                 f"range: the model reproduces it {100 * self.start_misfit:.3g}% off."
             )
             notes = [unlike, *(note for note in notes if not note.startswith("The start"))]
-        if len(self.times) and self.times[-1] - self.times[0] > model.horizon:
-            last = model.layout.clock.label(self.times[0] + model.horizon)
+        if len(self.times) and self.times[-1] > (end := (self.bridge or self).times[0] + model.horizon):
+            last = model.layout.clock.label(end)
             notes += [f"The model did not prove usable this far ahead: do not rely on it past time {last}."]
         return tuple(notes)

@@ -178,9 +178,9 @@ class Forecaster(LatentSpace):
         misfit: float = 0.0,
     ) -> Forecast:
         """The announced forecast from an estimate, which first crosses the `bridge` if it lies earlier."""
-        if bridge is not None:
-            start = self._from_latent(start, bridge, parameters).latent[-1]
-        return _announce(replace(self._from_latent(start, schedule, parameters, at), start_misfit=misfit), 4)
+        crossed = None if bridge is None else self._from_latent(start, bridge, parameters)
+        onward = self._from_latent(crossed.latent[-1] if crossed else start, schedule, parameters, at)
+        return _announce(replace(onward, start_misfit=misfit, bridge=crossed), 4)
 
     def _history_misfit(self, history: Run, state: np.ndarray) -> float:
         last = history[-1:]

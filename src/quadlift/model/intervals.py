@@ -14,16 +14,25 @@ _INSTANT = 1e-3  # in the model's time unit
 
 
 class Widths:
-    """Of a latent path at `times`, with its `drive` (rows, m + p) in the user's units."""
+    """Of a latent path at `times`, with its `drive` (rows, m + p) in the user's units.
+
+    The first `skipped` rows only lead up to the forecast.
+    """
 
     def __init__(
-        self, model: LatentSpace, times: np.ndarray, latent: np.ndarray, drive: np.ndarray, level: float
+        self,
+        model: LatentSpace,
+        times: np.ndarray,
+        latent: np.ndarray,
+        drive: np.ndarray,
+        level: float,
+        skipped: int,
     ) -> None:
         if not (isinstance(level, Real) and 0 < level < 1):
             raise OptionError(
                 f"The level of an interval must lie between 0 and 1 (0.9 is 90%), not {level!r}."
             )
-        if not len(times):
+        if len(times) == skipped:
             raise OptionError("The forecast has no times, so it has no interval.")
         self._model: LatentSpace = model
         self._bands: Bands = model.checked_bands()
@@ -35,7 +44,8 @@ class Widths:
         if committee := self._bands.committee:
             restart, start = np.arange(len(leads)) == 0, latent[:1, : model.base_dim]
             doubt = committee.errors(leads / model.dynamics.time_unit, self._drive, restart, start)
-        self._errors: np.ndarray = self._bands.errors(leads, self._reach(), doubt)
+        self._errors: np.ndarray = self._bands.errors(leads, self._reach(), doubt)[skipped:]
+        self._latent, self._drive = latent[skipped:], self._drive[skipped:]
 
     def flat(self, rows: slice | np.ndarray) -> np.ndarray:
         """Half widths of the flat states, in the user's units."""

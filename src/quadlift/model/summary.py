@@ -48,7 +48,8 @@ class TrappingBall(NamedTuple):
 class Summary:
     """Errors are root mean squares over that of all the data about its mean, each field scaled on its own.
 
-    All but `training_error` come from held-out data, as `measured` describes.
+    `error` is what new runs should expect, and `measured` says how far it rests on held-out data. The others
+    come from that data, but for `training_error`.
     """
 
     error: float
@@ -75,7 +76,7 @@ class Summary:
 
     @property
     def model_error(self) -> float:
-        """The held-out error with the noise taken out."""
+        """The expected error with the noise taken out."""
         return float(np.sqrt(max(self.error**2 - self.noise**2, 0)))
 
     @property

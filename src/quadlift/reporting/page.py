@@ -15,7 +15,6 @@ from quadlift.evaluation import Evaluation
 from quadlift.model import Model
 from quadlift.model.model import check_is_model
 from quadlift.model.summary import GOOD, USABLE, percent
-from quadlift.reporting.lifts import definitions
 from quadlift.reporting.pictures import figure_uri, film_of
 
 _MOST_SWEEPS, _SWEPT_VALUES = 2, 15
@@ -52,7 +51,7 @@ def report(
         caution=_caution(model, evaluation),
         analysis=analysis,
         sweeps=sweeps,
-        definitions=definitions(model),
+        definitions=model.added_states,
         plots=plots,
         notebook=notebook,
         film_of=film_of,

@@ -1,6 +1,7 @@
 """Train the winner, with its own settings, on everything."""
 
 from contextlib import suppress
+from itertools import compress
 
 import numpy as np
 
@@ -12,43 +13,51 @@ from quadlift.training.candidate import Candidate
 
 _LABEL = "Training on all data"
 _ROWS, _STEPS = 1600, 10
+_PATIENCE = 2.0
+_SURPRISING = 20  # times the misfit
 _QUICK = 1.5  # seconds
 _TOLERATED = 1.2  # times the winner's score, beyond a standard error
 
 
 def refitted(found: Found, winner: Result, family: Family) -> Result:
     """More training can go wrong too, and the winner then stays as it is."""
-    candidate, validation = winner.candidate, found.study.validation
+    candidate, is_clean = winner.candidate, found.task.record.exact_starts
+    largest = winner.size if candidate.trace else found.task.largest
     if not candidate.trace:
-        jobs, largest = (
-            [Job((twin,), validation) for twin in _twins(found, candidate, family)],
-            found.task.largest,
-        )
+        jobs = [Job((twin,), found.study.validation) for twin in _twins(found, candidate, family)]
+        results = [result for results in found.race.outcomes(jobs, _LABEL) for result in results]
+    elif candidate.learning and is_clean and candidate.error > 10 * EXACT:
+        results = _in_stages(found, winner)
     else:
-        starts, largest = [_warmed(found, winner)], int(winner.size)
         # A regression on everything is a second way in, free of what training made of too little data.
-        if family.is_regressed and found.task.record.exact_starts and not winner.is_exact:
-            starts += _twins(found, candidate, family)
-        rows = _ROWS if found.task.record.exact_starts else 4 * _ROWS
-        problems = (plan(start, found.study.everything, rows, _STEPS, 2.0)[0] for start in starts)
-        jobs = [
-            Job((start,), validation, problem, _STEPS, (found.task.seed,), strictness=0.0)
-            for start, problem in zip(starts, problems, strict=True)
-        ]
-    results = ranked(result for results in found.race.outcomes(jobs, _LABEL) for result in results)
-    return next((r for r in results if r.is_as_good_as(winner, _TOLERATED) and r.size <= largest), winner)
+        twins = (
+            _twins(found, candidate, family)
+            if family.is_regressed and is_clean and not winner.is_exact
+            else []
+        )
+        results = _trained(found, [candidate, *twins], _ROWS if is_clean else 4 * _ROWS)
+    return next(
+        (r for r in ranked(results) if r.is_as_good_as(winner, _TOLERATED) and r.size <= largest), winner
+    )
 
 
-def _warmed(found: Found, winner: Result) -> Candidate:
-    """Networks on clean data gain more from steps than from rows, so they first train on half."""
-    candidate, record = winner.candidate, found.study.everything
-    if not (candidate.learning and record.exact_starts and candidate.error > 10 * EXACT):
-        return candidate
-    problem, seconds = plan(candidate, record, _ROWS // 2, _STEPS, 2.0)
-    if seconds >= _QUICK:
-        return candidate
-    job = Job((candidate,), found.study.validation, problem, _STEPS, (found.task.seed, 1))
-    return ranked([winner, *found.race.outcomes([job], _LABEL)[0]])[0].candidate
+def _in_stages(found: Found, winner: Result) -> list[Result]:
+    """Networks gain more from steps than from rows, and need more of both where the held-out data was new."""
+    is_quick = plan(winner.candidate, found.study.everything, _ROWS // 2, _STEPS, _PATIENCE)[1] < _QUICK
+    was_new = winner.score.held_out > _SURPRISING * winner.candidate.error
+    results: list[Result] = []
+    for rows in compress((_ROWS // 2, _ROWS, 2 * _ROWS), (is_quick, True, was_new)):
+        results += _trained(found, [ranked([winner, *results])[0].candidate], rows)
+    return results
+
+
+def _trained(found: Found, starts: list[Candidate], rows: int) -> list[Result]:
+    problems = (plan(start, found.study.everything, rows, _STEPS, _PATIENCE)[0] for start in starts)
+    jobs = [
+        Job((start,), found.study.validation, problem, _STEPS, (found.task.seed, rows), strictness=0.0)
+        for start, problem in zip(starts, problems, strict=True)
+    ]
+    return [result for results in found.race.outcomes(jobs, _LABEL) for result in results]
 
 
 def _twins(found: Found, candidate: Candidate, family: Family) -> list[Candidate]:
