@@ -27,7 +27,7 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
         jobs = [Job((twin,), found.study.validation) for twin in _twins(found, candidate, family)]
         results = [result for results in found.race.outcomes(jobs, _LABEL) for result in results]
     elif candidate.learning and is_clean and candidate.error > 10 * EXACT:
-        results = _in_stages(found, winner)
+        return _in_stages(found, winner)
     else:
         # A regression on everything is a second way in, free of what training made of too little data.
         twins = (
@@ -41,14 +41,15 @@ def refitted(found: Found, winner: Result, family: Family) -> Result:
     )
 
 
-def _in_stages(found: Found, winner: Result) -> list[Result]:
+def _in_stages(found: Found, winner: Result) -> Result:
     """Networks gain more from steps than from rows, and need more of both where the held-out data was new."""
     is_quick = plan(winner.candidate, found.study.everything, _ROWS // 2, _STEPS, _PATIENCE)[1] < _QUICK
     was_new = winner.score.held_out > _SURPRISING * winner.candidate.error
-    results: list[Result] = []
+    latest = winner
     for rows in compress((_ROWS // 2, _ROWS, 2 * _ROWS), (is_quick, True, was_new)):
-        results += _trained(found, [ranked([winner, *results])[0].candidate], rows)
-    return results
+        results = ranked(_trained(found, [latest.candidate], rows))
+        latest = next((result for result in results if result.is_as_good_as(winner, _TOLERATED)), latest)
+    return latest
 
 
 def _trained(found: Found, starts: list[Candidate], rows: int) -> list[Result]:
