@@ -65,12 +65,11 @@ def suggest(
 
 
 def _limits(model: Model, within: Any) -> np.ndarray:
-    names = model.layout.parameter_names
     if within is None:
         return model.ranges.drive[:, len(model.layout.input_names) :]
     if not (isinstance(within, tuple | list | np.ndarray) and len(within) == 2):
         raise OptionError(f"within must be the pair (lowest parameters, highest parameters), not {within!r}.")
-    limits = np.array([checked_values(side, "parameters", names, None) for side in within])
+    limits = np.array([checked_values(side, "parameters", model.layout, None) for side in within])
     if (limits[0] > limits[1]).any():
         raise OptionError(f"within is (lowest, highest), but {limits[0]} exceeds {limits[1]}. Swap them.")
     return limits

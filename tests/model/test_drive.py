@@ -9,6 +9,7 @@ import xarray as xr
 from handmade import layout_of, model_of
 
 import quadlift as ql
+from quadlift.data.description import Description
 from quadlift.errors import DataError, OptionError
 
 pytestmark = pytest.mark.filterwarnings("ignore::quadlift.ExtrapolationWarning")
@@ -111,3 +112,17 @@ def test_a_history_with_a_gap_counts_from_after_it_and_obeys_the_inputs(lag):
     np.testing.assert_allclose(forecast.latent[:, 0], 1 - np.exp(1005 - later), atol=1e-6)
     with pytest.raises(DataError, match="do not cover"):
         lag.forecast(history, later, [1, 1])
+
+
+@pytest.mark.parametrize(
+    ("names", "constant"), [("a", 0.3), ("ab", [0.1, 0.2]), ("ab", {"b": 0.2, "a": 0.1})]
+)
+def test_constant_inputs_are_held(names, constant):
+    model, times = model_of(like=layout_of(inputs=names)), np.linspace(0, 5, 11)
+    samples = np.tile([0.3] if names == "a" else [0.1, 0.2], (11, 1))
+    truth = model.integrate([0.5, 0], times, samples)
+    np.testing.assert_array_equal(model.integrate([0.5, 0], times, constant).latent, truth.latent)
+    run = ql.Dataset(truth.states, times, samples, description=Description(input_names=tuple(names)))[0]
+    np.testing.assert_allclose(
+        model.forecast(run[:6], times[5:], constant).latent, truth.latent[5:], atol=1e-6
+    )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from handmade import layout_of, model_of, oscillator
 from lifted import constructed, driven_oscillator, pendulum
@@ -13,8 +14,10 @@ from untrained import with_coordinate_decoder, with_networks
 import quadlift as ql
 from quadlift.autoencoders.compressed import CompressedDecoder, Network
 from quadlift.compression import Scaling
+from quadlift.data import Field, Layout
 from quadlift.describing.innovations import with_noise_model
 from quadlift.dynamics.lift import Lift
+from quadlift.errors import DataError
 from quadlift.model.noise import NoiseModel
 from quadlift.model.readings import Chart, Readings
 
@@ -193,3 +196,31 @@ def test_a_law_that_is_wrong_about_a_hidden_state_still_predicts_the_next_sample
 def test_bad_arguments_are_named(use, words):
     with pytest.raises(ql.QuadliftError, match=words):
         use(model_of())
+
+
+@pytest.mark.parametrize("sensors", [["heat", "level"], [2, 0]])
+@pytest.mark.parametrize("form", [dict, pd.Series, lambda row: pd.DataFrame([row])])
+def test_whatever_carries_names_is_matched_by_them(sensors, form):
+    fields = Field("states", (3,), channel_names=("level", "flow", "heat"))
+    model = model_of(like=Layout((fields,), input_names=("a", "b"), parameter_names=("c", "d")))
+    model = replace(model, dynamics=replace(model.dynamics, drive_scale=np.array([1.0, 2, 3, 4])))
+    inputs, parameters = form({"b": 0.4, "a": 0.1}), form({"d": 0.3, "c": -0.2})
+    plain = model.filter(sensors=sensors, noise=[0.1, 0.5], parameters=[-0.2, 0.3])
+    named = model.filter(sensors=sensors, noise=form({"level": 0.5, "heat": 0.1}), parameters=parameters)
+    for time in (0, 1):
+        expected = plain.update(time, [0.2, 0.7], [0.1, 0.4]).latent
+        np.testing.assert_array_equal(
+            named.update(time, form({"level": 0.7, "heat": 0.2}), inputs).latent, expected
+        )
+    np.testing.assert_array_equal(
+        model.step(expected, 1, inputs, parameters), model.step(expected, 1, [0.1, 0.4], [-0.2, 0.3])
+    )
+    with pytest.raises(DataError, match="Expected the sensors"):
+        named.update(2, form({"level": 0.7, "flow": 0.2}), inputs)
+
+
+def test_readings_may_be_keyed_by_their_indices():
+    first, second = (model_of().filter(sensors=[2, 0]) for _ in range(2))
+    np.testing.assert_array_equal(
+        first.update(0, {0: 0.7, 2: 0.2}).latent, second.update(0, [0.2, 0.7]).latent
+    )

@@ -41,9 +41,9 @@ class Flow:
         check_is_model(model)
         layout = model.layout
         means = np.split(model.dynamics.drive_mean, [len(layout.input_names)])
-        held = checked_values(means[0] if inputs is None else inputs, "inputs", layout.input_names, None)
+        held = checked_values(means[0] if inputs is None else inputs, "inputs", layout, None)
         chosen = means[1] if parameters is None else parameters
-        fixed = checked_values(chosen, "parameters", layout.parameter_names, None)
+        fixed = checked_values(chosen, "parameters", layout, None)
         rows = model.dynamics.weights[: model.base_dim]
         flow = cls(model, np.concatenate([held, fixed]), to_tensor(rows), Manifold.of(model))
         flow.check_reach()

@@ -8,7 +8,7 @@ import numpy as np
 
 from quadlift.data.arrays import WHOLE, Arrangement
 from quadlift.data.field import Field
-from quadlift.data.units import check_same_unit, split_unit
+from quadlift.data.units import check_same_unit, same_unit, split_unit
 from quadlift.errors import DataError
 from quadlift.names import listed
 
@@ -85,10 +85,20 @@ def _places(expected: Sequence[str], given: Sequence[str]) -> list[int | None]:
 
     exact, folded = index(given), index([name.casefold() for name in given])
     places = [exact.get(name, folded.get(name.casefold())) for name in expected]
-    return [
-        exact.get(split_unit(name)[0]) if place is None else place
-        for name, place in zip(expected, places, strict=True)
-    ]
+    if None not in places:
+        return places
+    taken, parts = set(places), [split_unit(name) for name in given]
+    stems = index([stem.casefold() for stem, _ in parts]) | index([stem for stem, _ in parts])
+
+    def but_for_unit(name: str) -> int | None:
+        stem, unit = split_unit(name)
+        place = exact.get(stem, stems.get(stem, stems.get(stem.casefold())))
+        if place is None or place in taken:
+            return None
+        other = parts[place][1]
+        return None if unit and other and not same_unit(unit, other) else place
+
+    return [but_for_unit(n) if place is None else place for n, place in zip(expected, places, strict=True)]
 
 
 def _is_nameless(names: Sequence[str], what: str) -> bool:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from quadlift.data.alignment import arrangement, find_names, namesakes
 from quadlift.data.arrays import Arrangement
 from quadlift.data.clock import Clock
-from quadlift.data.columns import in_order
+from quadlift.data.columns import column_names, in_order
 from quadlift.data.description import Mesh
 from quadlift.data.field import Field
 from quadlift.data.labelled import aligned, library_of
@@ -105,6 +105,21 @@ class Layout:
         """Of an input, a parameter or a channel: as its file gave it, or from a name like "speed [m/s]"."""
         return unit_in(self.column_units, name) or split_unit(name)[1]
 
+    def check_units(self, names: Sequence[str], headings: Sequence[str]) -> None:
+        """Refuse a heading, such as "speed [km/h]", that gives one of these names another unit."""
+        for name, heading in namesakes(names, headings) if headings else ():
+            shared = (f.unit for f in self.fields if name == f.name or name in f.channel_names)
+            check_same_unit(name, self.unit_of(name) or next(shared, None), split_unit(heading)[1])
+
+    def columns(self, table: Any, names: tuple[str, ...], what: str) -> Any:
+        """The columns `names` of whatever carries names, in that order and in our units; else `table`."""
+        self.check_units(names, column_names(table))
+        return in_order(table, names, what, spare=True)
+
+    def drive_names(self, what: str) -> tuple[str, ...]:
+        """Of the "inputs" or the "parameters"."""
+        return self.input_names if what == "inputs" else self.parameter_names
+
     def by_field(self, states: Any) -> dict[str, Any]:
         """States in the user's form, as a mapping even if that is one array."""
         return states if self.named else {self.fields[0].name: states}
@@ -117,6 +132,8 @@ class Layout:
             counterparts = [
                 other.fields[place] for place in self._field_places(list(other.slices), "the data")
             ]
+            for ours, theirs in zip(self.fields, counterparts, strict=True):
+                check_same_unit(ours.name, self.unit_of(ours.name), theirs.unit)
         matches = {}
         for ours, theirs in zip(self.fields, counterparts, strict=True):
             matches[ours.name] = theirs.name, (arrange := arrangement(ours, theirs))
@@ -170,10 +187,13 @@ class Layout:
                 raise DataError(f"{what} must be a mapping of the fields {list(self.slices)}, not one array.")
             given = [states]
         elif first.channel_names and not self.named and first.name not in states:
-            given = [in_order(states, first.channel_names, f"channels of {first.name!r}", spare=True)]
+            given = [self.columns(states, first.channel_names, f"channels of {first.name!r}")]
         else:
             names, values = list(map(str, states)), list(states.values())
             given = [values[place] for place in self._field_places(names, what, bool(library_of(states)))]
+        for values, field in zip(given, self.fields, strict=True):
+            if field.channel_names:
+                self.check_units(field.channel_names, column_names(values))
         arrays = [aligned(values, field, what) for values, field in zip(given, self.fields, strict=True)]
         for field, array in zip(self.fields, arrays, strict=True):
             if array.shape[max(array.ndim - len(field.shape), 0) :] != field.shape:
@@ -187,6 +207,7 @@ class Layout:
         places = find_names(list(self.slices), given)
         if places is None or (len(given) > len(places) and not spare):
             raise DataError(f"Expected the fields {list(self.slices)}, but {what} has {given}.")
+        self.check_units(list(self.slices), given)
         return places
 
 

@@ -82,7 +82,7 @@ def _fmu(model: Model, path: Path, parameters: ArrayLike | None, probes: Probes)
     blueprint = Blueprint(model, chosen_entries(model.layout, probes), "an FMU", c_code.MOST_NUMBERS)
     check_signal_count(blueprint.entries, "The FMU")
     given = model.summary.paths[0].parameters if parameters is None else parameters
-    defaults = checked_values(given, "parameters", model.layout.parameter_names, None)
+    defaults = checked_values(given, "parameters", model.layout, None)
     with replacing(path) as scratch:
         return Exported(path, note=write_fmu(blueprint, defaults, scratch))
 

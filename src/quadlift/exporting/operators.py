@@ -19,7 +19,7 @@ def operator_entries(model: Model, parameters: ArrayLike | None) -> dict[str, An
     layout, dynamics = model.layout, model.dynamics
     r, m, p = model.latent_dim, len(layout.input_names), len(layout.parameter_names)
     given = dynamics.drive_mean[m:] if parameters is None else parameters
-    reference = checked_values(given, "parameters", layout.parameter_names, None)
+    reference = checked_values(given, "parameters", layout, None)
     operators = asdict(model.operators(reference))
     entries: dict[str, Any] = {name: operators[name] for name in ("AHbBNG" if m else "AHb")}
     equation = _EQUATION + (_INPUT_TERMS if m else "")

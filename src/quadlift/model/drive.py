@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from quadlift.data import Layout
 from quadlift.data.arrays import numeric
-from quadlift.data.columns import check_index, in_order, sampled
+from quadlift.data.columns import check_index, sampled
 from quadlift.dynamics import Dynamics
 from quadlift.dynamics.signal import NO_INPUTS, Signal, follow, interpolate
 from quadlift.dynamics.solution import Solution, solve
@@ -79,8 +79,9 @@ def plain_list(values: Any, count: int) -> list[float] | None:
     return values if len(values) == count else None
 
 
-def checked_values(values: Any, what: str, names: tuple[str, ...], rows: int | None) -> np.ndarray:
+def checked_values(values: Any, what: str, layout: Layout, rows: int | None) -> np.ndarray:
     """Inputs or parameters as (rows, count), or as (count,) where `rows` is None."""
+    names = layout.drive_names(what)
     shape = (len(names),) if rows is None else (rows, len(names))
     if values is None:
         if not names:
@@ -89,20 +90,22 @@ def checked_values(values: Any, what: str, names: tuple[str, ...], rows: int | N
             f"The model was trained with {len(names)} {what} ({', '.join(names)}), and got 0. "
             f"Pass `{what}` of shape {shape}."
         )
-    array = finite_numbers(in_order(values, names, what, spare=True), what)
-    if array.shape != shape and not (len(names) == 1 and array.shape == shape[:-1]):
+    array = finite_numbers(layout.columns(values, names, what), what)
+    is_one_row = rows is None and array.shape == (1, *shape)
+    if array.shape != shape and not is_one_row and not (len(names) == 1 and array.shape == shape[:-1]):
         remedy = f"Pass `{what}` of shape {shape}." if names else f"Leave `{what}` out."
         each = "" if rows is None else f" for each of {rows} rows"
         raise DataError(f"The model takes {len(names)} {what}{each}, and got shape {array.shape}. {remedy}")
     return array.reshape(shape)
 
 
-def checked_rows(values: Any, what: str, names: tuple[str, ...], rows: int) -> np.ndarray:
+def checked_rows(values: Any, what: str, layout: Layout, rows: int) -> np.ndarray:
     """As `checked_values`, where one vector may also stand for every row."""
-    values = in_order(values, names, what, spare=True)
+    names = layout.drive_names(what)
+    values = layout.columns(values, names, what)
     if values is None or finite_numbers(values, what).shape in ((), (len(names),)):
-        return np.tile(checked_values(values, what, names, None), (rows, 1))
-    return checked_values(values, what, names, rows)
+        return np.tile(checked_values(values, what, layout, None), (rows, 1))
+    return checked_values(values, what, layout, rows)
 
 
 def finite_numbers(values: Any, what: str) -> np.ndarray:
@@ -131,7 +134,7 @@ class Schedule:
         self._elapsed = (self.times - self.times[0]) / dynamics.time_unit
         self._signal, self.inputs = NO_INPUTS, None
         if callable(inputs):
-            checked_values(inputs(self.times[0]), "inputs", names, None)
+            checked_values(inputs(self.times[0]), "inputs", layout, None)
             self.inputs = self._sample(inputs, self.times) if names else None
         elif names or inputs is not None:
             self._signal = self._interpolate(inputs)
@@ -186,9 +189,10 @@ class Schedule:
             yield begin, end, follow(partial(standardised, begin), end - begin, _FUNCTION_PIECE)
 
     def _sample(self, function: Callable[[float], ArrayLike], times: np.ndarray) -> np.ndarray:
-        names = self._layout.input_names
         blocks = np.array_split(times, 1 + len(times) // _SAMPLED_AT_ONCE)
-        return np.concatenate([checked_values(sampled(function, b), "inputs", names, len(b)) for b in blocks])
+        return np.concatenate(
+            [checked_values(sampled(function, b), "inputs", self._layout, len(b)) for b in blocks]
+        )
 
     def _interpolate(self, inputs: Any) -> Signal:
         layout, times, (first, last) = self._layout, self.times, self.times[[0, -1]]
@@ -201,7 +205,7 @@ class Schedule:
                 f"from {label(first)} to {label(last)}. Extend them or shorten the forecast."
             )
         check_index(inputs, times, layout.clock, "`inputs`")
-        values = checked_values(inputs, "inputs", layout.input_names, len(times))
+        values = checked_rows(inputs, "inputs", layout, len(times))
         elapsed = (times - first) / self._dynamics.time_unit
         elapsed[0] = min(elapsed[0], 0)
         return interpolate(elapsed, (values - self._mean) / self._scale, self.hold)

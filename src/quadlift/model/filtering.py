@@ -1,6 +1,7 @@
 """Track a model's state from readings as they come."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -8,8 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from quadlift.data import Dataset, Layout
+from quadlift.data import Dataset, Layout, Run
+from quadlift.data.alignment import namesakes
 from quadlift.data.arrays import numeric
+from quadlift.data.columns import column_names
 from quadlift.data.gaps import stretch_until
 from quadlift.dynamics.signal import DEGREE, NO_INPUTS, Signal
 from quadlift.errors import BlowUpError, DataError, OptionError
@@ -61,7 +64,7 @@ class Filter:
         self,
         model: Forecaster,
         summary: Summary,
-        history: Dataset | None,
+        history: Dataset | Run | None,
         sensors: ArrayLike | None,
         noise: ArrayLike | None,
         parameters: ArrayLike | None,
@@ -72,7 +75,7 @@ class Filter:
         self._hold, self._m = model.dynamics.hold if hold is None else hold, len(layout.input_names)
         if parameters is None and run is not None:
             parameters = run.parameters
-        self._parameters = checked_values(parameters, "parameters", layout.parameter_names, None).tolist()
+        self._parameters = checked_values(parameters, "parameters", layout, None).tolist()
         self._sensors = None if sensors is None else _checked_sensors(sensors, layout)
         self._readings = Readings(model, self._sensors)
         self._estimator: Estimator | None = None
@@ -88,7 +91,7 @@ class Filter:
             self._estimator = Estimator(model, self._noise, start.latent[: model.base_dim], covariance)
             drive = model._standard_drive(None if run.inputs is None else run.inputs[-1], self._parameters)
             self._note(self._estimator, float(run.times[-1]), drive)
-        self._given = None if noise is None else _checked_noise(noise, self._readings.scale)
+        self._given = None if noise is None else _checked_noise(self._by_name(noise), self._readings.scale)
         self._variances = self._variances_of(self._readings)
 
     def update(self, t: Any, observed: Any, inputs: ArrayLike | None = None) -> Estimate:
@@ -212,7 +215,8 @@ class Filter:
         elif self._sensors is None and (count > 1 or layout.named or np.ndim(observed)):
             values = layout.flatten(observed, "observed", gaps=True)
         else:
-            values = np.atleast_1d(numeric(observed, "`observed`"))
+            values = np.atleast_1d(numeric(self._by_name(observed), "`observed`"))
+        values = values[0] if values.shape == (1, count) else values  # a table of one row
         if values.shape != (count,) or values.dtype.kind == "c" or np.isinf(values).any():
             raise DataError(
                 f"`observed` must be {count} real, finite values at one time, and has shape {values.shape}. "
@@ -220,12 +224,24 @@ class Filter:
             )
         return values
 
+    def _by_name(self, values: Any) -> Any:
+        """Values that carry names, or a mapping from the sensors' indices, in the order of the readings."""
+        if not column_names(values):
+            return values
+        layout = self._model.layout
+        entries = range(layout.size) if self._sensors is None else self._sensors.tolist()
+        if isinstance(values, Mapping) and all(entry in values for entry in entries):
+            return [values[entry] for entry in entries]
+        return layout.columns(values, tuple(layout.entry_names[entry] for entry in entries), "sensors")
+
 
 def _checked_sensors(sensors: ArrayLike, layout: Layout) -> np.ndarray:
     entries, size = np.atleast_1d(sensors), layout.size
     if entries.ndim == 1 and all(isinstance(entry, str) for entry in entries):
-        places = {name: place for place, name in enumerate(layout.entry_names)}
-        entries = np.array([places.get(name, -1) for name in entries])
+        given, names = list(map(str, entries)), layout.entry_names
+        layout.check_units(names, given)
+        own = dict(namesakes(list(dict.fromkeys(given)), names))
+        entries = np.array([names.index(own[name]) if name in own else -1 for name in given])
     if entries.ndim > 1 or entries.dtype.kind not in "iu" or not ((entries >= 0) & (entries < size)).all():
         raise OptionError(
             f"`sensors` must list indices into a flat snapshot, from 0 to {size - 1}, as `place_sensors` "
@@ -237,9 +253,9 @@ def _checked_sensors(sensors: ArrayLike, layout: Layout) -> np.ndarray:
 def _checked_noise(noise: ArrayLike, scale: np.ndarray) -> np.ndarray:
     """As the variance of each scaled reading."""
     deviations = finite_numbers(noise, "noise")
-    if deviations.shape not in ((), scale.shape) or (deviations < 0).any():
+    if deviations.shape not in ((), scale.shape, (1, *scale.shape)) or (deviations < 0).any():
         raise OptionError(
             f"`noise` must be one standard deviation, or one for each of the {len(scale)} readings, and not "
             f"negative. Got {noise!r:.80}."
         )
-    return (deviations / scale) ** 2 + LEAST_VARIANCE
+    return (deviations.ravel() / scale) ** 2 + LEAST_VARIANCE

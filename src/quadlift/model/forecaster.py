@@ -47,8 +47,9 @@ class Forecaster(LatentSpace):
     ) -> Forecast:
         """Run freely from the snapshot `x0`, which is the state at `times[0]`.
 
-        `inputs` are samples at `times`, an `Inputs` or a function of time. `hold` overrides whether samples
-        are held or splined, and `at` names positions (points, d) to decode in place of the training grid.
+        `inputs` are constants, samples at `times`, an `Inputs` or a function of time. `hold` overrides
+        whether samples are held or splined, and `at` names positions (points, d) to decode in place of the
+        training grid.
         """
         self._refuse_hidden_state()
         flat = self.layout.flatten(x0, "x0")
@@ -57,7 +58,7 @@ class Forecaster(LatentSpace):
                 f"`x0` must be one snapshot, and it is a stack of shape {flat.shape[:-1]}. Pass one row "
                 "of it, or use `forecast` for a history and `predict_many` for several starts."
             )
-        vector = checked_values(parameters, "parameters", self.layout.parameter_names, None)
+        vector = checked_values(parameters, "parameters", self.layout, None)
         return _announce(
             self._from_snapshots(flat[None], self._schedule(times, inputs, hold), vector[None], at)[0]
         )
@@ -79,7 +80,7 @@ class Forecaster(LatentSpace):
             raise DataError(
                 f"`starts` must stack snapshots along one axis, and that has shape {flat.shape[:-1]}."
             )
-        vectors = checked_rows(parameters, "parameters", self.layout.parameter_names, len(flat))
+        vectors = checked_rows(parameters, "parameters", self.layout, len(flat))
         forecasts = self._from_snapshots(flat, self._schedule(times, inputs, hold), vectors, at)
         notes = list(self.doubts)
         if strays := [number for number, forecast in enumerate(forecasts) if forecast.excursions]:
@@ -94,7 +95,7 @@ class Forecaster(LatentSpace):
 
     def forecast(
         self,
-        history: Dataset,
+        history: Dataset | Run,
         times: ArrayLike,
         inputs: InputsLike = None,
         *,
@@ -148,9 +149,7 @@ class Forecaster(LatentSpace):
 
     def operators(self, parameters: ArrayLike | None = None) -> QuadraticSystem:
         """The latent equation at these parameters, in the user's units of time and input."""
-        return self.dynamics.system(
-            checked_values(parameters, "parameters", self.layout.parameter_names, None)
-        )
+        return self.dynamics.system(checked_values(parameters, "parameters", self.layout, None))
 
     def _standard_drive(self, inputs: Any, parameters: Any) -> np.ndarray:
         """The drive at one moment, checked and standardised; for plain numbers, in a microsecond."""
@@ -207,7 +206,7 @@ class Forecaster(LatentSpace):
     def _from_latent(
         self, start: np.ndarray, schedule: Schedule, parameters: Any, at: Any = None
     ) -> Forecast:
-        vector = checked_values(parameters, "parameters", self.layout.parameter_names, None)
+        vector = checked_values(parameters, "parameters", self.layout, None)
         return self._run_freely(start[None], schedule, vector[None], at, np.zeros(1))[0]
 
     def _run_freely(

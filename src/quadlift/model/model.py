@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from quadlift.atomic import PathLike
-from quadlift.data import Dataset
+from quadlift.data import Dataset, Run
 from quadlift.errors import DataError
 from quadlift.model import archive
 from quadlift.model.forecaster import Forecaster
@@ -44,7 +44,7 @@ class Model(Forecaster):
 
     def filter(
         self,
-        history: Dataset | None = None,
+        history: Dataset | Run | None = None,
         sensors: ArrayLike | None = None,
         noise: ArrayLike | None = None,
         parameters: ArrayLike | None = None,

@@ -95,7 +95,7 @@ class LatentSpace:
 
         A model that needs a history takes only a Dataset, and leaves out the rows that have too little past.
         """
-        if isinstance(states, Dataset):
+        if isinstance(states, Dataset | Run):
             return self.encode_run(self._one_run(states))
         self._refuse_hidden_state()
         flat = self.layout.flatten(states)
@@ -150,8 +150,8 @@ class LatentSpace:
         """Checked inputs and parameters side by side, (rows, m + p), in the user's units."""
         if inputs is None and parameters is None and not len(self.dynamics.drive_mean):
             return np.empty((rows, 0))
-        inputs = checked_rows(inputs, "inputs", self.layout.input_names, rows)
-        return np.hstack([inputs, checked_rows(parameters, "parameters", self.layout.parameter_names, rows)])
+        inputs = checked_rows(inputs, "inputs", self.layout, rows)
+        return np.hstack([inputs, checked_rows(parameters, "parameters", self.layout, rows)])
 
     def row_blocks(self, count: int, at: Any = None) -> Iterator[slice]:
         """Slices of rows whose full states are small enough to handle at once."""
@@ -180,7 +180,8 @@ class LatentSpace:
         spanned = scaled @ self.encoder.modes.T @ self.encoder.modes
         return np.minimum(distance, _root_mean_square(spanned - scaled))
 
-    def _one_run(self, data: Dataset) -> Run:
+    def _one_run(self, data: Dataset | Run) -> Run:
+        data = Dataset.of([data]) if isinstance(data, Run) else data
         if not isinstance(data, Dataset) or len(data) != 1:
             got = f"{len(data)} runs" if isinstance(data, Dataset) else f"a {type(data).__name__}"
             raise DataError(f"Expected a Dataset of one run, got {got}. Pass Dataset(states, times).")

@@ -8,6 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from quadlift.data import Layout
+from quadlift.data.units import check_same_unit, split_unit
 from quadlift.errors import OptionError
 from quadlift.readers.contents import Contents
 
@@ -71,8 +72,11 @@ def words_in(contents: Contents, *given: Any) -> list[str]:
 
 
 def find(contents: Contents, word: str) -> list[str]:
-    """Paths may be spelled as in HDF5 (/sim/u) or as in MATLAB (sim.u)."""
-    return contents.index.get(word) or contents.index.get(word.strip("/").replace(".", "/"), [])
+    """Paths may be spelled as in HDF5 (/sim/u) or as in MATLAB (sim.u), and headings with their unit."""
+    index = contents.index
+    return (
+        index.get(word) or index.get(word.strip("/").replace(".", "/")) or index.get(split_unit(word)[0], [])
+    )
 
 
 def members(contents: Contents, given: Names) -> list[str]:
@@ -91,6 +95,8 @@ def _words(contents: Contents, given: Any) -> Sequence[Any]:
 def _one(contents: Contents, word: str, what: str) -> str:
     found = find(contents, word)
     if len(found) == 1:
+        if word not in contents.index:
+            check_same_unit(found[0], split_unit(word)[1], contents.variables[found[0]].unit)
         return found[0]
     if found:
         raise OptionError(
