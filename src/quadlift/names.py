@@ -8,6 +8,10 @@ def listed(names: Sequence[str], most: int = 20) -> str:
     return ", ".join([*names[:most], *more])
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
 def unused(wish: str, taken: Container[str]) -> str:
     """The name itself, or else with the lowest number after it that is free."""
     name, number = wish, 1

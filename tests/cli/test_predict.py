@@ -243,3 +243,30 @@ def test_an_empty_list_of_positions_is_refused(quadlift, save):
     save(model_of())
     outcome = quadlift("predict m.quadlift --start run.npz --until 1 --out f.npz --at ''")
     assert outcome.status == 1 and "--at takes positions" in outcome.err
+
+
+@pytest.mark.parametrize("value", ["1", "0.25", "-0.5"])
+def test_a_number_is_a_constant_input(quadlift, save, value):
+    model = model_of(like=layout_of(inputs=["heat"]))
+    save(model)
+    assert quadlift(f"{PREDICT} --until 40 --step 1 --inputs {value}").status == 0
+    times, states = written()
+    push = float(value)
+    np.testing.assert_allclose(states, model.decode(spiral_path(times, push), push), atol=1e-6)
+
+
+def test_a_number_that_is_a_column_picks_it_and_says_so(quadlift, save):
+    run = save(model_of(like=layout_of((2,), inputs=["heat"])))
+    columns = {"time": run.times, "push": 0.25, "a": run.states[:, 0], "b": run.states[:, 1]}
+    pd.DataFrame(columns).to_csv("run.csv", index=False)
+    outcome = quadlift("predict m.quadlift --start run.csv --out f.npz --until 5 --inputs 1")
+    assert "write --inputs 1.0" in outcome.err
+    with np.load("f.npz") as file:
+        np.testing.assert_allclose(file["inputs"], 0.25)
+
+
+def test_an_early_number_on_a_dated_model_is_explained(quadlift, save):
+    save(model_of(like=replace(layout_of(), clock=Clock("seconds", "2026-03-02T09:00:00"))))
+    outcome = quadlift(f"{PREDICT} --from 10 --until 5")
+    assert "counts seconds from 2026-03-02" in outcome.err
+    assert "history" not in outcome.err

@@ -39,7 +39,8 @@ def test_from_a_file_to_a_forecast(quadlift, save):
     np.savez("early.npz", states=run.states[:200], times=run.times[:200])
     fitted = quadlift("fit early.npz --latent-dim 2 --training opinf --out new.quadlift")
     assert fitted.status == 0
-    assert fitted.out.startswith(quadlift("show new.quadlift").out)
+    assert fitted.out.startswith("Read as")
+    assert quadlift("show new.quadlift").out in fitted.out
     assert "times: times" in fitted.out
     quadlift("predict new.quadlift --start early.npz --until 30 --out f.npz")
     np.testing.assert_allclose(np.load("f.npz")["states"], run.states, atol=0.01)
@@ -97,3 +98,15 @@ def test_export_takes_probes_and_replaces_only_its_own_code(quadlift, save):
     assert '"states[1,2]",\n    "states[0,0]",' in Path("plant.c").read_text()
     Path("plant.c").write_text("int main(void) { return 0; }")
     assert "no earlier result" in quadlift("export m.quadlift --out plant.c").err
+
+
+def test_a_fit_without_its_input_says_how_to_name_it(quadlift):
+    random = np.random.default_rng(0)
+    times = np.arange(300) * 0.1
+    columns = np.c_[times, np.sin(times), random.normal(size=300), np.cos(times)]
+    np.savetxt("rig.csv", columns, delimiter=",", header="time,a,heater,b", comments="")
+    outcome = quadlift("fit rig.csv --training opinf --latent-dim 2 --out m.quadlift")
+    assert outcome.out.startswith("Read as")
+    words = " ".join((outcome.out + outcome.err).split())
+    assert "must be named as an input" in words
+    assert "taken as states: a, heater, b" in words

@@ -4,7 +4,7 @@ from dataclasses import replace
 import h5py
 import numpy as np
 import pytest
-from handmade import data_of, layout_of, model_of, oscillator
+from handmade import data_of, layout_of, model_of, oscillator, with_bands
 
 import quadlift as ql
 from quadlift.compression import Scaling
@@ -154,3 +154,12 @@ def test_a_record_with_a_gap_is_scored_as_two_runs():
     for evaluation in (ql.evaluate(model, data), ql.plots.compare(model, data).evaluation):
         assert len(evaluation.runs) == 2 and evaluation.error < 1e-6
         assert "gap" in str(evaluation) and "gap" in evaluation.to_dict()["notes"][0]
+
+
+def test_the_floor_is_what_the_true_model_scores_under_the_training_noise():
+    model = model_of()
+    assert "Noise" not in str(ql.evaluate(model, data_of(model)))
+    noisy = with_bands(model_of(noise=0.01), noise=0.01 / model.scaling.scale.mean())
+    result = ql.evaluate(noisy, ql.Dataset(disturbed(model, [0.5, 0], TIMES), TIMES))
+    assert result.noise == pytest.approx(result.error, rel=0.05)
+    assert "would alone score" in " ".join(str(result).split())

@@ -71,3 +71,10 @@ def test_held_inputs_are_exact():
 def test_a_size_above_the_rank_is_given_and_does_no_harm(size, training):
     model = ql.fit(ql.Dataset(spiral(TIMES[:100]), TIMES[:100]), size, training=training)
     assert model.latent_dim == size and missed(model, spiral(TIMES)) < 1e-5
+
+
+def test_the_summary_gives_the_held_out_error_that_the_baseline_is_to_be_compared_with():
+    states = van_der_pol(TIMES)
+    summary = ql.fit(ql.Dataset(states, TIMES), latent_dim=2, training="opinf").summary
+    assert summary.held_out_error == pytest.approx(summary.baseline_error, rel=0.2)
+    assert f"was {100 * summary.figures()['this model on held-out data']:.3g}% off" in summary.measured

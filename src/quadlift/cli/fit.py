@@ -1,6 +1,5 @@
 """From files to a model file."""
 
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -77,10 +76,8 @@ def fit(
     if no_checkpoint:
         options["checkpoint"] = False
     data, told = read_and_tell(files, **given(reading))
-    if sys.stdout.isatty():  # whoever watches can stop a fit to the wrong columns
-        print(told, end="\n\n")
-        told = ""
+    print(told, end="\n\n", flush=True)  # first, as the wrong columns are a reason to stop a fit or to fail
     with telling(verbose):
         model = ql.fit(data, **options)
     model.save(out)
-    print(*filter(None, (str(model), told, f"Wrote {out}")), sep="\n\n")
+    print(model, f"Wrote {out}", sep="\n\n")

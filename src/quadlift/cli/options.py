@@ -41,7 +41,7 @@ class Reading:
     dt: float | None = None
     time_axis: int | None = None
     run_axis: int | None = None
-    inputs: str | None = None
+    inputs: Numbers = None
     parameters: Numbers = None
     coordinates: str | None = None
     runs: str | None = None

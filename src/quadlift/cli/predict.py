@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from quadlift.data import Clock
+    from quadlift.model.drive import InputsLike
 
 MOST_TIMES = 20_000_000
 
@@ -42,12 +43,12 @@ def predict(
 ) -> None:
     """Forecast from a start, and stream the result to a file.
 
-    Inputs come from the start file, or from --inputs FILE with their times.
+    Inputs come from the start file, from --inputs FILE with their times, or from --inputs VALUES.
     Parameters come from the start file, or from --parameters VALUES.
 
     Args:
         start: A file whose first snapshot and time begin the forecast.
-        until: The last time, as a number or a date such as 2030-01-31.
+        until: The last time, as a date such as 2030-01-31 or a number on the model's clock; not a duration.
         out: The file to write: .npz, .mat, .h5, .nc, .csv or .pvd.
         step: The time between written snapshots; unless given, that of the training data.
         from_: Begin at this time or date of the start file, or at its "last".
@@ -58,7 +59,7 @@ def predict(
         interval: Also write bounds that hold this share of the values, such as 0.9, to OUT.low and OUT.high.
     """
     from quadlift import writers
-    from quadlift.cli.start import read_beginning
+    from quadlift.cli.start import constant_inputs, read_beginning
     from quadlift.readers import read_inputs
 
     fitted = ql.load(model)
@@ -69,10 +70,16 @@ def predict(
     for path in (out, *bounds):
         check_output(path, sources, is_forecast, overwrite)
 
-    reading = replace(reading, inputs=None) if inputs_file else reading
+    inputs: InputsLike = None if inputs_file else constant_inputs(start, reading)
+    reading = replace(reading, inputs=None) if inputs_file or inputs else reading
     begin = read_beginning(start, reading, layout, run, from_, history or fitted.needs_history)
-    times = _times(begin.time, until, fitted.summary.step if step is None else step, clock)
-    inputs = ql.Inputs(*read_inputs(inputs_file, layout)) if inputs_file else begin.inputs_until(times[-1])
+    times = _times(
+        begin.time, until, fitted.summary.step if step is None else step, clock, begin.history is not None
+    )
+    if inputs is None:
+        inputs = (
+            ql.Inputs(*read_inputs(inputs_file, layout)) if inputs_file else begin.inputs_until(times[-1])
+        )
     probes = None if at is None else _positions(at)
     writers.check(out, layout, len(times), probes)
 
@@ -89,17 +96,20 @@ def predict(
         print(f"Wrote its bounds to {bounds[0]} and {bounds[1]}")
 
 
-def _times(first: float, until: str, step: float, clock: "Clock") -> "np.ndarray":
+def _times(first: float, until: str, step: float, clock: "Clock", has_history: bool) -> "np.ndarray":
     """Even steps from `first`, of which the last is cut short if need be to end at `until`."""
     import numpy as np
 
-    from quadlift.cli.start import parse_time
+    from quadlift.cli.start import is_number, parse_time
 
     last = parse_time(until, clock, "--until")
     if last <= first:
         raise OptionError(
             f"--until is {clock.label(last)}, and the forecast begins at {clock.label(first)}. "
-            "Give a later time, or begin earlier with --from. A forecast from a history begins at its end."
+            + f"A number counts {clock.unit} from {clock.label(0)}, so a date may be easier. "
+            * (clock.epoch is not None and is_number(until))
+            + "Give a later time, or begin earlier with --from."
+            + " A forecast from a history begins at its end." * has_history
         )
     if not 0 < step < math.inf:
         raise OptionError(f"--step must be a positive number; got {step:g}.")

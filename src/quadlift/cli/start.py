@@ -1,6 +1,7 @@
 """Where a forecast begins: at a snapshot of the start file, or at the end of a history."""
 
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,8 @@ from quadlift.data.gaps import stretch_until
 from quadlift.errors import DataError, OptionError
 from quadlift.model import Inputs
 from quadlift.readers import read_start
+from quadlift.readers.opening import open_files
+from quadlift.readers.options import resolve
 
 _SAME_TIME = 1e-3  # of the file's shortest step
 
@@ -84,6 +87,32 @@ def read_beginning(
         past = run[: run.times.searchsorted(time, "right")]
         return Beginning(layout, time, run.parameters, run, history=Dataset.of([past]))
     return Beginning(layout, time, run.parameters, run, layout.unflatten(run.flat(slice(row, row + 1))[0]))
+
+
+def constant_inputs(path: str, reading: Reading) -> list[float] | None:
+    """The numbers of --inputs, unless they pick columns of the start file."""
+    words = (reading.inputs or "").split(",")
+    if not all(map(is_number, words)):
+        return None
+    values = [float(word) for word in words]
+    try:
+        columns = resolve(open_files(path, reading.sheet)[0], reading.inputs, "inputs")
+    except OptionError:
+        return values
+    print(
+        f"--inputs {reading.inputs} picks {', '.join(columns)} from {path}. "
+        f"To hold constant inputs, write --inputs {','.join(map(str, values))}.",
+        file=sys.stderr,
+    )
+    return None
+
+
+def is_number(text: str) -> bool:
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
 
 
 def parse_time(text: str, clock: Clock, option: str) -> float:

@@ -19,6 +19,7 @@ from quadlift.data.layout import Layout
 from quadlift.data.run import Run
 from quadlift.data.series import checked_inputs, checked_parameters, checked_times
 from quadlift.errors import DataError
+from quadlift.names import counted
 
 _CELLS_CHECKED_AT_ONCE = 2**20
 
@@ -118,7 +119,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         layout = self.layout
-        facts = [f"{len(self)} run{'s' * (len(self) > 1)}", f"{sum(map(len, self))} snapshots"]
+        facts = [counted(len(self), "run"), counted(sum(map(len, self)), "snapshot")]
         facts += [f"{field.name} {field.shape}" for field in layout.fields]
         facts += [f"input {name}" for name in layout.input_names]
         facts += [f"parameter {name}" for name in layout.parameter_names]

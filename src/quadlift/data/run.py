@@ -10,6 +10,7 @@ import numpy as np
 from quadlift.data import arrays
 from quadlift.data.layout import Layout
 from quadlift.errors import DataError
+from quadlift.names import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,4 +82,4 @@ class Run:
 
     def __repr__(self) -> str:
         first, last = (self.layout.clock.label(time) for time in self.times[[0, -1]])
-        return f"Run({len(self)} snapshots from {first} to {last})"
+        return f"Run({counted(len(self), 'snapshot')} from {first} to {last})"

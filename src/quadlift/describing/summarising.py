@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from quadlift.autoencoders.compressed import CompressedDecoder
+from quadlift.compression.scaling import FEW_CHANNELS
+from quadlift.data import Layout
 from quadlift.describing.assembly import encodings, measured_ranges, without_faint_modes
 from quadlift.describing.assessment import Squares, of_mean, of_persistence
 from quadlift.describing.conservation import Totals
@@ -18,10 +20,12 @@ from quadlift.families.opinf import OPINF
 from quadlift.model import Model
 from quadlift.model.forecaster import Forecaster
 from quadlift.model.summary import LatentPath, Summary, TrappingBall, Trial, percent
+from quadlift.names import counted, listed
 from quadlift.selection.study import Study
 from quadlift.selection.validation import LONG_RUNS
 
 _PATH_ROWS, _PATH_RUNS = 6000, 100
+_NO_REPLAY = 0.5  # an error at which much of the training data is unexplained
 
 
 class Outcome(NamedTuple):
@@ -36,15 +40,16 @@ class Outcome(NamedTuple):
     centre: np.ndarray | None = None  # of the trapping ball
     equations: str = ""
     refits: Refits = Refits()
+    remedy: str = "try another latent_dim"  # should the model be of no use
 
 
 def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float | None) -> Model:
     model, held_out, replay, record = outcome.model, outcome.held_out, outcome.replay, study.training
     if not min(replay.total(replay.reconstruction), replay.error) < 0.98:
         raise FitError(
-            "Training produced nothing usable: even its own data is reconstructed "
-            f"{percent(replay.total(replay.reconstruction))} off. Check that time is the first axis and that "
-            "the snapshots are close enough in time to show the motion, or try another latent_dim."
+            "Training produced nothing usable: the model cannot even replay its own data. "
+            f"{_unnamed_input(model.layout)}Check that time is the first axis and that the snapshots are close "
+            f"enough in time to show the motion, or {outcome.remedy}."
         )
     latent, windows = [encodings(study, model, number) for number in range(len(study.data))], held_out.windows
     scored = ((windows.horizon == 0) & ~windows.opening & ~np.isnan(held_out.forecast)).sum()
@@ -66,8 +71,7 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
         "target": target
         and expectation.error > target
         and f"This model misses the error of {percent(target)} that was asked for.",
-        "outliers": f"{outliers} snapshots stand out from their neighbours, and were left out."
-        * bool(outliers),
+        "outliers": f"Left out as glitches: {counted(outliers, 'snapshot')}." * bool(outliers),
         "combinations": " ".join(ranges.tie_notes(model.layout)),
     }
     summary = Summary(
@@ -97,7 +101,10 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
         by_horizon=expectation.by_horizon,
         time_unit=model.layout.clock.unit,
         equations=outcome.equations,
+        held_out_error=held_out.error,
     )
+    if not summary.can_forecast and replay.error > _NO_REPLAY and (cause := _unnamed_input(model.layout)):
+        summary = replace(summary, choices={"possible cause": cause.strip()} | summary.choices)
     parts: dict[str, Any] = {field.name: getattr(model, field.name) for field in fields(model)}
     parts |= {"ranges": ranges, "bands": expectation.bands}
     if totals and (len(totals.differing) or not is_compressed):
@@ -108,6 +115,16 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
             raise FitError("Rounding broke the bound on the final operators. Try another seed or latent_dim.")
         summary = replace(summary, ball=TrappingBall(outcome.centre, radius))
     return Model(**parts, summary=summary)
+
+
+def _unnamed_input(layout: Layout) -> str:
+    """The usual reason why a few channels cannot be replayed. All go wrong then, so errors name none."""
+    if not 1 < layout.size <= FEW_CHANNELS:
+        return ""
+    return (
+        "A column that drives the system, such as a heater's setting, cannot be forecast, and must be named "
+        f"as an input, with `inputs` (--inputs). These were taken as states: {listed(layout.entry_names)}. "
+    )
 
 
 def _further(refits: Refits) -> str:

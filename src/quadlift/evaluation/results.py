@@ -57,6 +57,7 @@ class Evaluation:
     scaled_error: float  # with each variable scaled as in training, like the errors of the model's summary
     mean_error: float  # of predicting the mean of the training data
     gaps: str | None = None  # where the data was split into these runs
+    noise: float = 0.0  # what a perfect model would score, if this data is as noisy as the training data
 
     @property
     def error(self) -> float:
@@ -88,6 +89,12 @@ class Evaluation:
             return f"The forecast blows up on this data{where}."
         useless = " That is no better than predicting the mean." if self.error >= self.mean_error else ""
         return f"The forecast is {percent(self.error)} off on this data.{useless}"
+
+    @property
+    def floor(self) -> str:
+        if not self.noise:
+            return ""
+        return f"Noise like that of the training data would alone score {percent(self.noise)} here."
 
     @property
     def provenance(self) -> str:
@@ -127,6 +134,7 @@ class Evaluation:
             "held_out_error": self.held_out_error,
             "scaled_error": self.scaled_error,
             "mean_error": self.mean_error,
+            "noise": self.noise,
         }
         runs = [
             {
@@ -150,7 +158,8 @@ class Evaluation:
         }
 
     def __str__(self) -> str:
-        lines = [textwrap.fill(f"{self.verdict} {self.provenance} {self.method}", 100)]
+        sentences = filter(None, (self.verdict, self.floor, self.provenance, self.method))
+        lines = [textwrap.fill(" ".join(sentences), 100)]
         if len(fields := self.fields) > 1:
             width = max(5, *map(len, fields))
             lines += ["", f"  {'field':{width}}{'error':>10}"]

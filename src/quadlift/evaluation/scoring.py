@@ -13,6 +13,7 @@ from quadlift.evaluation.overlap import trained_rows
 from quadlift.evaluation.results import Evaluation, RunScore
 from quadlift.model import Forecast, Model
 from quadlift.model.history import history_rows
+from quadlift.model.readings import Readings
 from quadlift.work import Work
 
 Observer = Callable[[int, slice, np.ndarray, np.ndarray], None]
@@ -89,7 +90,17 @@ def evaluate(
         scaled_error=np.inf if blew_up else float(np.sqrt(sums.wrong @ weights / (sums.spread @ weights))),
         mean_error=float(np.sqrt(1 + sums.rows * (bias @ bias) / sums.spread.sum())),
         gaps=gaps,
+        noise=float(np.sqrt(_noise_square(model) * sums.rows / sums.spread.sum())),
     )
+
+
+def _noise_square(model: Model) -> float:
+    """The squared norm of the noise in a training snapshot, in the data's units."""
+    level = model.summary.noise if model.bands is None else model.bands.noise
+    shares = np.ones(model.layout.size)
+    if model.noise_model is not None and Readings(model).modes is None:  # each channel has its own
+        shares = model.noise_model.readings
+    return level**2 * float(shares @ model.scaling.scale**2 / shares.mean())
 
 
 def scored_runs(model: Model, data: Dataset) -> tuple[Dataset, str | None]:

@@ -173,5 +173,10 @@ def _whitened(values: np.ndarray, share: np.ndarray) -> np.ndarray:
 
 
 LEARNED = Family(
-    "learned", "networks round quadratic dynamics", _propose, rounds=(6, 14), reach=1e-4, is_regressed=False
+    "learned",
+    "a quadratic law in coordinates that small neural networks learn",
+    _propose,
+    rounds=(6, 14),
+    reach=1e-4,
+    is_regressed=False,
 )

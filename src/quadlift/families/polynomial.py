@@ -91,5 +91,9 @@ def _measured(record: Record, frame: Frame, degrees: list[int]) -> Iterator[Star
 
 
 POLYNOMIAL = Family(
-    "polynomial", "a polynomial law, made quadratic by monomials", _propose, rounds=(4, 10, 20), grows=True
+    "polynomial",
+    "a polynomial law, with products of states as extra states where needed to make it quadratic",
+    _propose,
+    rounds=(4, 10, 20),
+    grows=True,
 )

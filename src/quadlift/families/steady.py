@@ -23,5 +23,9 @@ def _propose(task: Task) -> Iterator[Start]:
 
 
 STEADY = Family(
-    "steady", "networks round dynamics of a steady pace", _propose, rounds=(14,), is_regressed=False
+    "steady",
+    "a law that moves at a steady pace, in coordinates that small neural networks learn",
+    _propose,
+    rounds=(14,),
+    is_regressed=False,
 )

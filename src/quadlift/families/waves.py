@@ -42,4 +42,9 @@ def _propose(task: Task) -> Iterator[Start]:
                     yield frame.start(WAVES.name, settings, law)
 
 
-WAVES = Family("waves", "a law of sines and cosines, made quadratic by those", _propose, rounds=(4, 10, 20))
+WAVES = Family(
+    "waves",
+    "a law with sines and cosines, which become extra states to make it quadratic",
+    _propose,
+    rounds=(4, 10, 20),
+)

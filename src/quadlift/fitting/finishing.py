@@ -14,11 +14,13 @@ from quadlift.families.opinf import OPINF
 from quadlift.families.steady import STEADY
 from quadlift.fitting.decoders import Decoding, choose_decoder, coordinate_decoder
 from quadlift.fitting.sparsity import sparsest
-from quadlift.model.summary import Trial, percent
+from quadlift.model.summary import Trial, percent, rounded
+from quadlift.names import counted
 from quadlift.selection.jobs import Result
 from quadlift.selection.options import Options
 from quadlift.selection.refit import refitted
 from quadlift.selection.search import FAMILIES, Found
+from quadlift.selection.study import Study
 from quadlift.work import Work
 
 _BY_NAME = {family.name: family for family in (*FAMILIES, BOUNDED, OPINF, STEADY)}
@@ -100,9 +102,19 @@ def _training(found: Found, final: Result, saw_everything: bool) -> str:
         f" Of the {rows:,} snapshots, {candidate.rows:,} that are spread over them stood in for all."
         * (candidate.rows < 0.9 * rows)
     )
-    span = candidate.span * found.study.training.units.time_unit
-    steps = f"{len(candidate.trace)} steps, on windows of up to about {span:.3g}."
+    steps = f"{counted(len(candidate.trace), 'step')}, on {_windows(found.study, candidate.span)}."
     return f"{steps} It stopped as {candidate.stop}.{thinned}"
+
+
+def _windows(study: Study, span: float) -> str:
+    """A `span` is progress along the path, so the time that it takes is an average."""
+    windows = study.validation.whole().training
+    table, within = windows.table, ~windows.restart[1:]
+    if table.longest < 1.5 * span:
+        return "whole runs"
+    time = span * np.diff(table.times)[within].sum() / np.diff(table.progress)[within].sum()
+    unit = study.data.layout.clock.unit or "units of time"
+    return f"windows of up to about {rounded(time * study.training.units.time_unit)} {unit}"
 
 
 def _rivals(found: Found, final: Result) -> str:

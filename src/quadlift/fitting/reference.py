@@ -97,4 +97,5 @@ def as_in_the_paper(study: Study, options: Options, work: Work) -> Outcome:
             f"before the operators were polished: {percent(trained.squares(validation.training).error)}.",
         },
         conserved_totals(study),
+        remedy=f"train for more `steps` (--steps) than {steps:,}",
     )

@@ -94,6 +94,7 @@ SCHEMA: Schema = {
         "by_horizon",
         "time_unit",
         "equations",
+        "held_out_error",
     ),
     "horizon": _record("Horizon", "lead", "error", "persistence"),
     "bands": _record("Bands", "held_out", "replay", "noise", "shares", "committee"),

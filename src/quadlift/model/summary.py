@@ -73,6 +73,7 @@ class Summary:
     by_horizon: tuple[Horizon, ...] = ()
     time_unit: str | None = None  # of the lead times
     equations: str = ""  # in the user's own channels, after a sparse fit
+    held_out_error: float | None = None  # on the same free runs as the baseline and the guesses
 
     @property
     def model_error(self) -> float:
@@ -163,6 +164,7 @@ class Summary:
             "expected forecast error": self.error,
             **(noise if self.noise else {}),
             "reconstruction alone": self.reconstruction_error,
+            **({} if self.held_out_error is None else {"this model on held-out data": self.held_out_error}),
             "POD with operator inference": self.baseline_error,
             "predicting the mean": self.mean_error,
             **({} if self.persistence_error is None else {"repeating the start": self.persistence_error}),
@@ -176,9 +178,10 @@ class Summary:
         lines += [f"  {label:32}{percent(value):>10}" for label, value in self.figures().items()]
         lines += ["", *(textwrap.fill(note, 100, subsequent_indent="  ") for note in notes)]
         if self.by_horizon:
-            lines += ["", "  lead time  held-out error  repeating the start"]
+            heading = f"lead time ({self.time_unit})" if self.time_unit else "lead time"
+            lines += ["", f"  {heading}  held-out error  repeating the start"]
             lines += [
-                f"  {lead:9.3g}  {percent(error):>14}  {percent(persistence):>19}"
+                f"  {rounded(lead):>{len(heading)}}  {percent(error):>14}  {percent(persistence):>19}"
                 for lead, error, persistence in self.by_horizon[::-3][::-1]
             ]
         if len(self.sizes) > 1:
@@ -189,3 +192,8 @@ class Summary:
 
 def percent(error: float) -> str:
     return f"{100 * error:.3g}%" if np.isfinite(error) else "blows up"
+
+
+def rounded(time: float) -> str:
+    """To three digits, and 4790 rather than 4.79e+03."""
+    return f"{float(f'{time:.3g}'):g}"
