@@ -48,8 +48,8 @@ def summarised(study: Study, outcome: Outcome, gaps: str | None, target: float |
     if not min(replay.total(replay.reconstruction), replay.error) < 0.98:
         raise FitError(
             "Training produced nothing usable: the model cannot even replay its own data. "
-            f"{_unnamed_input(model.layout)}Check that time is the first axis and that the snapshots are close "
-            f"enough in time to show the motion, or {outcome.remedy}."
+            f"{_unnamed_input(model.layout)}Check that time is the first axis and that the snapshots are "
+            f"close enough in time to show the motion, or {outcome.remedy}."
         )
     latent, windows = [encodings(study, model, number) for number in range(len(study.data))], held_out.windows
     scored = ((windows.horizon == 0) & ~windows.opening & ~np.isnan(held_out.forecast)).sum()
