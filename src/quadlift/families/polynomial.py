@@ -7,7 +7,8 @@ import numpy as np
 
 from quadlift.dynamics.law import Law, Monomial, monomials_of
 from quadlift.families.family import Family, Start, Task
-from quadlift.families.frames import Frame, hidden_frames, measured_frame
+from quadlift.families.frames import Frame, measured_frame
+from quadlift.families.hidden import hidden_frames
 from quadlift.families.regression import GAIN
 from quadlift.preparation.record import Record
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from quadlift.dynamics.law import Law
 from quadlift.families.family import Family, Start, Task
-from quadlift.families.frames import hidden_frames, measured_frame
+from quadlift.families.frames import measured_frame
+from quadlift.families.hidden import hidden_frames
 from quadlift.families.linear import linear_monomials
 from quadlift.families.regression import GAIN
 

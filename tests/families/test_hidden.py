@@ -5,7 +5,7 @@ from simulated import solved, study_of
 
 from quadlift.dynamics.stepping import features
 from quadlift.families.family import Task
-from quadlift.families.frames import hidden_frames
+from quadlift.families.hidden import hidden_frames
 from quadlift.families.waves import WAVES
 
 TIMES = np.arange(1500) * 0.02
