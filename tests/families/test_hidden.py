@@ -1,8 +1,11 @@
 """The base states of constructed lifts, against what is known of the system."""
 
-import numpy as np
-from simulated import solved, study_of
+import warnings
 
+import numpy as np
+from simulated import error, noisy, solved, study_of, van_der_pol
+
+import quadlift as ql
 from quadlift.dynamics.stepping import features
 from quadlift.families.family import Task
 from quadlift.families.hidden import hidden_frames
@@ -39,3 +42,12 @@ def test_a_regression_on_those_states_finds_the_friction():
     candidate = list(WAVES.propose(task))[-1][2]
     rates = features(candidate.law, candidate.encode(table), table.drive) @ candidate.law.weights[1]
     assert abs(np.corrcoef(rates, (force(TIMES) - friction(speed))[table.row])[0, 1]) > 1 - 1e-5
+
+
+def test_a_cycle_seen_by_one_sensor_gets_its_law_and_not_a_row_of_harmonics():
+    times = np.arange(300) * 0.1
+    *runs, unseen = (van_der_pol(times, start)[:, :1] for start in [(2, 1), (-1, 2), (1, -2), (0.2, 0.1)])
+    model = ql.fit(ql.Dataset([noisy(run, 0.01, seed) for seed, run in enumerate(runs)], times))
+    with warnings.catch_warnings(action="ignore", category=ql.ExtrapolationWarning):
+        forecast = model.forecast(ql.Dataset(unseen[:50], times[:50]), times[50:])
+    assert model.latent_dim <= 6 and error(forecast.states, unseen[50:]) < 0.1

@@ -9,7 +9,7 @@ from quadlift.errors import FitError
 from quadlift.families.bounded import BOUNDED
 from quadlift.families.family import Family, Task
 from quadlift.families.learned import LEARNED
-from quadlift.families.linear import LINEAR
+from quadlift.families.linear import LARGEST_DENSE, LINEAR
 from quadlift.families.opinf import OPINF
 from quadlift.families.polynomial import POLYNOMIAL
 from quadlift.families.smoothed import SMOOTHED
@@ -74,10 +74,15 @@ class _Search:
             if (winner := self.winner) and not is_bounded:
                 if winner.score.held_out <= self._target:
                     self._task = self._task._replace(largest=max(int(winner.size) - 1, 1))
-                elif self.race.is_over or self.race.best < family.reach:
+                elif (self.race.is_over and not self._may_imitate(winner)) or self.race.best < family.reach:
                     return
             self._task = self._task._replace(leaders=self.race.leaders)
             self.race.run(families, self._task)
+
+    def _may_imitate(self, winner: Result) -> bool:
+        """With no inputs, enough hidden linear states replay any cycle, but not the ways onto it."""
+        record = self.study.training
+        return bool(record.lags) and not record.input_count and winner.candidate.base_dim > LARGEST_DENSE
 
     def bound(self) -> None:
         """Only the bounded forms of the leaders stay in the race."""
