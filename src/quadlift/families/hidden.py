@@ -60,9 +60,8 @@ def _rates_frame(record: Record) -> Frame | None:
     )
     states = base.encode(table)
     base = with_decoder(base, table, states, np.random.default_rng(0))
-    moments = np.hstack([np.ones((len(states), 1)), states]).T @ states / len(states)
     return Frame(
-        replace(base, moments=moments, error=0.01),
+        replace(base, moments=_moments(states), error=0.01),
         Integrals(table, states, True),
         min(2 * k, _LEADING + 1),
         k,
@@ -108,9 +107,9 @@ def _observable(linear: Candidate, record: Record, directions: np.ndarray | None
         directions = np.hstack([np.linalg.matrix_power(rates, order) @ seen for order in range(r)])[:, :r]
         root = np.linalg.qr(states - states.mean(axis=0), mode="r")
         directions = np.linalg.solve(root, np.linalg.qr(root @ directions).Q)
-    frame = directions
-    low, high = (states @ frame).min(axis=0), (states @ frame).max(axis=0)
-    frame, offset = frame / (high - low) * 2, -(high + low) / (high - low)
+    along = states @ directions
+    low, high = along.min(axis=0), along.max(axis=0)
+    frame, offset = directions / (high - low) * 2, -(high + low) / (high - low)
 
     quadratic = Law.zero(r, all_products(1 + r + record.drive_count)).with_weights_of(law)
     inverse = np.linalg.inv(frame)
@@ -119,10 +118,9 @@ def _observable(linear: Candidate, record: Record, directions: np.ndarray | None
     encoding[0] += offset
     decoding[1 : 1 + r] = inverse @ decoding[1 : 1 + r]
     decoding[0] -= offset @ decoding[1 : 1 + r]
-    extended = np.hstack([np.ones((len(states), 1)), states @ frame + offset])
     return replace(
         linear,
-        moments=extended.T @ extended[:, 1:] / len(states),
+        moments=_moments(states @ frame + offset),
         settings=f"{r} hidden states",
         form=quadratic._replace(weights=weights),
         encoder=Network(AFFINE, encoding),
@@ -131,3 +129,7 @@ def _observable(linear: Candidate, record: Record, directions: np.ndarray | None
         span=0.0,
         trace=(),
     )
+
+
+def _moments(states: np.ndarray) -> np.ndarray:
+    return np.hstack([np.ones((len(states), 1)), states]).T @ states / len(states)

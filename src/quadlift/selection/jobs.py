@@ -58,7 +58,7 @@ def ranked(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=lambda result: result.value)
 
 
-class Outcome(NamedTuple):
+class JobOutcome(NamedTuple):
     results: tuple[Result, ...]
     failure: str | None = None
 
@@ -80,14 +80,14 @@ class Job(NamedTuple):
         return self.candidates, self.steps, self.seed, self.bar, self.strictness
 
 
-def run_job(job: Job) -> Outcome:
+def run_job(job: Job) -> JobOutcome:
     """A candidate that overflows or raises simply loses."""
     try:
         with np.errstate(all="ignore"):
             found = _screened(job) if job.problem is None else _refined(job, job.problem)
-            return Outcome(tuple(_result(job, candidate) for candidate in found))
+            return JobOutcome(tuple(_result(job, candidate) for candidate in found))
     except (FitError, np.linalg.LinAlgError) as failure:
-        return Outcome((), f"{job.candidates[0].family}, {job.candidates[0].settings}: {failure}")
+        return JobOutcome((), f"{job.candidates[0].family}, {job.candidates[0].settings}: {failure}")
 
 
 def plan(
